@@ -1,1 +1,12 @@
-//! Servers for tests.
+//! Real servers for tests. Each listens on a free loopback port, keeps its data in a scratch folder,
+//! and is stopped and cleaned up when its handle is dropped or the test process dies.
+
+mod minio;
+mod postgres;
+mod server;
+mod tools;
+
+pub use minio::Minio;
+pub use postgres::Postgres;
+pub use server::free_port;
+pub use tools::tool;

@@ -1,0 +1,96 @@
+//! A Postgres server of a test's own.
+
+use std::fs;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nix::unistd::Uid;
+
+use crate::server::Server;
+use crate::tools;
+
+/// The user and group id of `nobody`. Postgres refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// An empty Postgres that trusts every local connection. Stopped on drop.
+pub struct Postgres {
+    server: Server,
+}
+
+impl Postgres {
+    /// Starts a server and waits until it takes connections.
+    pub fn start() -> Self {
+        let programs = programs();
+        let server = Server::start("postgres", |scratch, port| prepare(&programs, scratch, port), is_ready);
+        Self { server }
+    }
+
+    /// The superuser's URL for the database `postgres`.
+    pub fn url(&self) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/postgres", self.server.port)
+    }
+}
+
+fn unprivileged(mut command: Command) -> Command {
+    if Uid::effective().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+/// The first installation that can be run: one under root's home is out of the unprivileged user's reach.
+fn programs() -> PathBuf {
+    let runs = |program: &PathBuf| {
+        let version = unprivileged(Command::new(program)).arg("--version").current_dir("/").output();
+        version.is_ok_and(|output| output.status.success())
+    };
+    let mut program = tools::installed("postgres")
+        .filter_map(|link| link.canonicalize().ok())
+        .find(runs)
+        .unwrap_or_else(|| tools::missing("a Postgres that a user other than root can run"));
+    program.pop();
+    program
+}
+
+fn prepare(programs: &Path, scratch: &Path, port: u16) -> Command {
+    if Uid::effective().is_root() {
+        chown(scratch, Some(NOBODY), Some(NOBODY)).expect("the scratch folder changes owner");
+    }
+    let initdb = unprivileged(Command::new(programs.join("initdb")))
+        .args(["--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"])
+        .env("TZ", "UTC")
+        .current_dir(scratch)
+        .output()
+        .expect("initdb runs");
+    assert!(initdb.status.success(), "initdb failed:\n{}", String::from_utf8_lossy(&initdb.stderr));
+
+    let mut command = unprivileged(Server::command(programs.join("postgres"), "QUIT", scratch));
+    command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string()]).env("LC_ALL", "C");
+    command.args(["--unix_socket_directories=", "--fsync=off", "--shared_buffers=32MB", "--max_connections=200"]);
+    command
+}
+
+fn is_ready(server: &Server) -> bool {
+    let status = fs::read_to_string(server.scratch.join("data/postmaster.pid"));
+    status.is_ok_and(|status| status.lines().any(|line| line.trim() == "ready"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpStream;
+
+    use super::*;
+
+    #[test]
+    fn answers_queries_until_dropped_and_leaves_nothing() {
+        let postgres = std::thread::spawn(Postgres::start).join().unwrap();
+        let answer = Command::new(programs().join("psql")).args(["-XAtc", "select 6 * 7", &postgres.url()]).output();
+        assert_eq!(answer.unwrap().stdout, b"42\n");
+        let (port, scratch) = (postgres.server.port, postgres.server.scratch.clone());
+        drop(postgres);
+        assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
+        assert!(!scratch.exists());
+    }
+}

@@ -1,0 +1,55 @@
+#!/bin/sh
+# Installs whichever of the programs that the tests run are missing, so that .tools/bin has them.
+set -eu
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$PATH:$tools/bin
+
+has() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+has_postgres() {
+    for server in /usr/lib/postgresql/*/bin/postgres; do
+        [ -x "$server" ] && return
+    done
+    has postgres
+}
+
+# Root's tests run Postgres as another user, who may be unable to enter this checkout.
+if ! has_postgres && [ "$(id -u)" = 0 ] && has apt-get; then
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql; } ||
+        echo "apt-get could not install postgresql; trying conda-forge" >&2
+fi
+
+# Each missing program, as PROGRAM:PACKAGE.
+set --
+has_postgres || set -- postgres:postgresql
+for wanted in minio:minio-server grpcurl:grpcurl buf:buf shellcheck:shellcheck; do
+    has "${wanted%:*}" || set -- "$@" "$wanted"
+done
+[ $# -gt 0 ] || exit 0
+
+installer=$(command -v micromamba || command -v mamba || command -v conda || true)
+if [ -z "$installer" ]; then
+    echo "The tests need these programs on PATH:" >&2
+    for wanted; do
+        echo "  ${wanted%:*} (conda-forge package ${wanted#*:})" >&2
+    done
+    echo "Install them, or install micromamba, mamba or conda and run \`make test\` again." >&2
+    exit 1
+fi
+
+mkdir -p "$tools/bin"
+for wanted; do
+    program=${wanted%:*} package=${wanted#*:}
+    # An environment each, so that an interrupted installation is simply made again.
+    prefix=$tools/conda/$package
+    echo "Installing $package from conda-forge into $prefix" >&2
+    rm -rf "$prefix"
+    if ! "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package"; then
+        echo "Could not install $package. Put $program on PATH and run \`make test\` again." >&2
+        exit 1
+    fi
+    ln -sf "../conda/$package/bin/$program" "$tools/bin/$program"
+done
