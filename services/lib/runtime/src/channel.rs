@@ -1,0 +1,109 @@
+//! One client type for services in this process and services across the network.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Request, Response};
+use tonic::Status;
+use tonic::body::Body;
+use tonic::service::Routes;
+use tonic::transport::Endpoint;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceExt, service_fn};
+
+/// The largest message between services. A job's whole configuration has to fit.
+pub const MAX_INTERNAL_MESSAGE: usize = 256 << 20;
+
+/// Builds a generated client, or server, that takes the large messages of internal calls.
+#[macro_export]
+macro_rules! roomy {
+    ($stub:expr) => {
+        $stub.max_decoding_message_size($crate::MAX_INTERNAL_MESSAGE)
+    };
+}
+
+/// What the generated clients send their calls through.
+#[derive(Clone)]
+pub struct Channel(BoxCloneSyncService<Request<Body>, Response<Body>, BoxError>);
+
+impl Channel {
+    /// Wraps any HTTP service that speaks gRPC.
+    pub fn new<S>(service: S) -> Self
+    where
+        S: tower::Service<Request<Body>, Response = Response<Body>> + Clone + Send + Sync + 'static,
+        S::Error: Into<BoxError>,
+        S::Future: Send,
+    {
+        Self(BoxCloneSyncService::new(service.map_err(Into::into)))
+    }
+
+    /// Calls the server at `url`, connecting on first use and again after a loss.
+    pub fn remote(url: &str, token: &str) -> Result<Self, BoxError> {
+        let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
+        bearer.set_sensitive(true);
+        let connection = Endpoint::from_shared(url.to_owned())?
+            .connect_timeout(Duration::from_secs(5))
+            .http2_keep_alive_interval(Duration::from_secs(20))
+            .keep_alive_timeout(Duration::from_secs(10))
+            .connect_lazy();
+        Ok(Self::new(connection.map_request(move |mut request: Request<Body>| {
+            request.headers_mut().insert(AUTHORIZATION, bearer.clone());
+            request
+        })))
+    }
+}
+
+impl tower::Service<Request<Body>> for Channel {
+    type Response = Response<Body>;
+    type Error = BoxError;
+    type Future = std::pin::Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, cx: &mut std::task::Context<'_>) -> std::task::Poll<Result<(), BoxError>> {
+        self.0.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        self.0.call(request)
+    }
+}
+
+/// The in-memory transport. Services that call one another get its channel before any of them exists.
+#[derive(Clone, Default)]
+pub struct Switchboard(Arc<OnceLock<Routes>>);
+
+impl Switchboard {
+    /// Puts calls through to `routes` from now on.
+    pub fn connect(&self, routes: Routes) {
+        self.0.get_or_init(|| routes.prepare());
+    }
+
+    /// A channel to the connected services.
+    pub fn channel(&self) -> Channel {
+        let board = self.clone();
+        Channel::new(service_fn(move |request: Request<Body>| {
+            let routes = board.0.get().cloned();
+            async move {
+                match routes {
+                    Some(routes) => routes.oneshot(request).await,
+                    None => Ok(Status::unavailable("Trawl is starting").into_http()),
+                }
+            }
+        }))
+    }
+}
+
+/// How a service reaches the others.
+#[derive(Clone)]
+pub struct Peers {
+    pub store: Channel,
+    pub coordinator: Channel,
+    pub artifact: Channel,
+}
+
+impl Peers {
+    /// All services behind one channel.
+    pub fn together(channel: Channel) -> Self {
+        Self { store: channel.clone(), coordinator: channel.clone(), artifact: channel }
+    }
+}
