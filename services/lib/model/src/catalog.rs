@@ -1,0 +1,82 @@
+//! A configuration that is ready to run.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use trawl_expr::{Map, Secret};
+
+use crate::check::{self, Purpose};
+use crate::config::variable::Variable;
+use crate::config::{self, Collector, Destination, Group, Hidden, HmacFunction, Pipeline, Routes, Ruleset, SourceConf};
+use crate::{Kind, Object, Problem, Problems, Severity, builtin, schema};
+
+/// Checked objects by id, the built-in ones included. Every id that a collector can reach is here, save a Secret's.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// The collectors.
+    pub collectors: BTreeMap<String, Collector>,
+    /// The event breaker rulesets.
+    pub rulesets: BTreeMap<String, Ruleset>,
+    /// The pipelines.
+    pub pipelines: BTreeMap<String, Pipeline>,
+    /// The destinations. The one named `default` gets the events that no route takes.
+    pub destinations: BTreeMap<String, Destination>,
+    /// The functions that sign requests.
+    pub hmac_functions: BTreeMap<String, HmacFunction>,
+    /// The Secrets that were among the objects.
+    pub secrets: BTreeMap<String, Secret>,
+    /// The routing table.
+    pub routes: Option<Routes>,
+    /// What expressions see as `C.vars`.
+    pub variables: Map,
+    /// The group's settings.
+    pub group: Group,
+    /// The credentials written in the objects' fields, for a [`Redactor`](crate::Redactor).
+    pub credentials: Vec<Hidden>,
+}
+
+impl Catalog {
+    /// Checks objects for a run or a deploy: open placeholders and missing references are errors. Only errors are
+    /// returned; [`check`](crate::check) gives the warnings.
+    pub fn ready(objects: &[Object]) -> Result<Catalog, Problems> {
+        let mut catalog = Catalog::default();
+        for object in builtin::objects() {
+            catalog.insert(&object, &schema::read(&object).tidy)?;
+        }
+        Problems::refuse_errors(check::review(objects, Purpose::Run, &mut catalog))?;
+        Ok(catalog)
+    }
+
+    /// Adds an object, given the tidy form of its body.
+    pub(crate) fn insert(&mut self, object: &Object, tidy: &Value) -> Result<(), Problem> {
+        let id = object.id.clone();
+        match object.kind {
+            Kind::Collector => {
+                let mut collector: Collector = typed(object, tidy)?;
+                let rulesets = &mut collector.input.breaker_rulesets;
+                if rulesets.is_empty() && matches!(collector.collector.source, SourceConf::HealthCheck(_)) {
+                    rulesets.push("Cribl".into());
+                }
+                self.collectors.insert(id, collector);
+            }
+            Kind::Ruleset => _ = self.rulesets.insert(id, typed(object, tidy)?),
+            Kind::Pipeline => _ = self.pipelines.insert(id, typed(object, tidy)?),
+            Kind::Destination => _ = self.destinations.insert(id, typed(object, tidy)?),
+            Kind::HmacFunction => _ = self.hmac_functions.insert(id, typed(object, tidy)?),
+            Kind::Secret => _ = self.secrets.insert(id, typed::<config::secret::Secret>(object, tidy)?.into()),
+            Kind::Variable => {
+                let value = typed::<Variable>(object, tidy)?.into_value();
+                self.variables.insert(id, value.map_err(|why| object.problem(Severity::Error, "value", why))?);
+            }
+            Kind::Routes => self.routes = Some(typed(object, tidy)?),
+            Kind::Group => self.group = typed(object, tidy)?,
+        }
+        Ok(())
+    }
+}
+
+fn typed<T: DeserializeOwned>(object: &Object, tidy: &Value) -> Result<T, Problem> {
+    // The walk has vouched for the value, and serde's message could quote a credential.
+    T::deserialize(tidy).map_err(|_| object.problem(Severity::Error, "", "cannot be read, though no field is at fault"))
+}

@@ -1,0 +1,104 @@
+//! Finds everything that is wrong with a set of objects.
+
+mod mistakes;
+mod references;
+mod syntax;
+
+use std::collections::BTreeSet;
+
+use crate::schema::{self, Reading};
+use crate::{Catalog, Object, Problem, Severity, placeholder, redact};
+
+/// What the objects are checked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// They may still be unfinished.
+    Save,
+    /// They must be complete.
+    Run,
+}
+
+/// Every problem of the objects, errors first. Open placeholders and missing references are warnings.
+pub fn check(objects: &[Object]) -> Vec<Problem> {
+    let mut problems = review(objects, Purpose::Save, &mut Catalog::default());
+    problems.sort_by_key(|problem| problem.severity);
+    problems
+}
+
+/// Checks the objects, and adds those that can be read to `catalog`.
+pub(crate) fn review(objects: &[Object], purpose: Purpose, catalog: &mut Catalog) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let names = references::Names::new(objects, &mut problems);
+    let mut routed = false;
+    let mut route_gaps = Vec::new();
+    for object in objects {
+        let reading = schema::read(object);
+        let mut report = Report { object, purpose, problems: &mut problems };
+        for (severity, path, message) in &reading.findings {
+            report.add(*severity, path, message);
+        }
+        texts(&reading, &mut report);
+        if !reading.incomplete {
+            match catalog.insert(object, &reading.tidy) {
+                Ok(()) => mistakes::find(catalog, &reading, &mut report),
+                Err(problem) => report.problems.push(problem),
+            }
+        }
+        if purpose == Purpose::Run {
+            catalog.credentials.extend(redact::values(object, &reading.sites));
+        }
+        routed |= reading.tidy["input"]["sendToRoutes"] == true;
+        if object.kind == crate::Kind::Routes {
+            report.problems = &mut route_gaps;
+        }
+        names.check(&reading.sites, &mut report);
+    }
+    // What the routes lack harms no one until a collector uses them.
+    let excuse = |gap: Problem| if routed { gap } else { Problem { severity: Severity::Warning, ..gap } };
+    problems.extend(route_gaps.into_iter().map(excuse));
+    problems
+}
+
+/// Checks each piece of text that is in use.
+fn texts(reading: &Reading, report: &mut Report<'_>) {
+    let mut labels = BTreeSet::new();
+    for site in reading.sites.iter().filter(|site| site.in_use) {
+        let open = placeholder::at(report.object, site);
+        if site.text.contains(redact::MARK) {
+            report.unfinished(&site.path, "is redacted: apply the export where the value is stored, or fill it in");
+        } else if open.is_empty() {
+            syntax::check(site, report);
+        }
+        for (_, placeholder::Placeholder { label, .. }) in open {
+            if labels.insert(label.clone()) {
+                report.unfinished(&site.path, format!("the placeholder `{label}` is open: use --set '{label}=…'"));
+            }
+        }
+    }
+}
+
+/// Collects the problems of one object.
+struct Report<'a> {
+    object: &'a Object,
+    purpose: Purpose,
+    problems: &'a mut Vec<Problem>,
+}
+
+impl Report<'_> {
+    fn add(&mut self, severity: Severity, path: &str, message: impl std::fmt::Display) {
+        self.problems.push(self.object.problem(severity, path, message));
+    }
+
+    fn error(&mut self, path: &str, message: impl std::fmt::Display) {
+        self.add(Severity::Error, path, message);
+    }
+
+    fn warning(&mut self, path: &str, message: impl std::fmt::Display) {
+        self.add(Severity::Warning, path, message);
+    }
+
+    /// Something that may wait while the object is only saved, but not when it is to run.
+    fn unfinished(&mut self, path: &str, message: impl std::fmt::Display) {
+        self.add(if self.purpose == Purpose::Run { Severity::Error } else { Severity::Warning }, path, message);
+    }
+}

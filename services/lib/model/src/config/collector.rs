@@ -1,0 +1,154 @@
+//! A collector: a source, a schedule, and what happens to the events.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Filesystem, HealthCheck, Http, Rest, S3, Schedule, Splunk};
+use crate::schema::marks::{self, inert, refused};
+
+/// A saved collection job.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = inert(&["kind", "type", "streamtags", "savedState", "notifications", "status"]))]
+pub struct Collector {
+    /// Names the collector, and keys its state.
+    #[serde(default)]
+    pub id: String,
+    /// A note for people.
+    #[schemars(with = "Option<marks::Prose>")]
+    pub description: Option<String>,
+    /// What to collect.
+    pub collector: CollectorSpec,
+    /// When to run, and the defaults of every run.
+    pub schedule: Schedule,
+    /// How bytes become events, and where those go.
+    pub input: Input,
+    /// How long a finished job's artifacts are kept.
+    #[schemars(with = "marks::Seconds", extend("default" = "4h"))]
+    pub ttl: Duration,
+    /// Keeps this collector's jobs out of the count for the group's `finishedJobArtifactsLimit`.
+    pub ignore_group_jobs_limit: bool,
+    /// Fields of discovered items, `*` allowed, that are hidden from whatever is stored or shown.
+    pub remove_fields: Vec<String>,
+    /// Stores no list of the discovered items.
+    pub dont_store_discovery_results: bool,
+    /// Resumes an ad hoc job that a restart interrupted.
+    pub resume_on_boot: bool,
+    /// Runs all tasks of a job on the executor that discovered them.
+    pub worker_affinity: bool,
+    /// The only environment in which the collector is active.
+    pub environment: Option<String>,
+}
+
+impl Collector {
+    /// Whether the time range leaves events alone.
+    pub fn disable_time_filter(&self) -> bool {
+        match &self.collector.source {
+            SourceConf::Filesystem(conf) => conf.disable_time_filter,
+            SourceConf::S3(conf) => conf.disable_time_filter,
+            source => source.http().is_some_and(|http| http.disable_time_filter),
+        }
+    }
+
+    /// Whether the source is a tree of files or objects, whose state is a record of each one read.
+    pub fn reads_objects(&self) -> bool {
+        matches!(self.collector.source, SourceConf::Filesystem(_) | SourceConf::S3(_))
+    }
+}
+
+/// The source and how its bytes are read.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = inert(&["id", "name", "description", "enabled", "params", "destination"]))]
+pub struct CollectorSpec {
+    /// The type of source and its settings.
+    #[serde(flatten)]
+    pub source: SourceConf,
+    /// Deletes each file or object once all its events are delivered.
+    pub destructive: bool,
+    /// The WHATWG label of the text's encoding; UTF-8 when unset. A byte-order mark overrides it.
+    #[schemars(with = "Option<marks::Encoding>")]
+    pub encoding: Option<String>,
+}
+
+/// The types of source.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(tag = "type", content = "conf", rename_all = "snake_case")]
+#[schemars(extend("x-unsupported" = ["azure_blob", "google_cloud_storage", "cribl_lake", "lake", "database", "script"]))]
+pub enum SourceConf {
+    /// Files in a folder.
+    Filesystem(Filesystem),
+    /// Objects in an S3 bucket.
+    S3(Box<S3>),
+    /// An HTTP API.
+    Rest(Box<Rest>),
+    /// Whether HTTP endpoints answer.
+    HealthCheck(Box<HealthCheck>),
+    /// The results of a Splunk search.
+    Splunk(Box<Splunk>),
+}
+
+impl SourceConf {
+    /// The value of `collector.type`.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            SourceConf::Filesystem(_) => "filesystem",
+            SourceConf::S3(_) => "s3",
+            SourceConf::Rest(_) => "rest",
+            SourceConf::HealthCheck(_) => "health_check",
+            SourceConf::Splunk(_) => "splunk",
+        }
+    }
+
+    /// The HTTP settings of a source that has them.
+    pub fn http(&self) -> Option<&Http> {
+        match self {
+            SourceConf::Filesystem(_) | SourceConf::S3(_) => None,
+            SourceConf::Rest(conf) => Some(&conf.http),
+            SourceConf::HealthCheck(conf) => Some(&conf.http),
+            SourceConf::Splunk(conf) => Some(&conf.http),
+        }
+    }
+}
+
+/// How a collector's bytes become events, and where those go.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = inert(&["type"]), transform = refused(&["preprocess"]))]
+pub struct Input {
+    /// The rulesets to try, in order. A health check that names none gets `Cribl`.
+    #[schemars(with = "Vec<marks::RulesetId>")]
+    pub breaker_rulesets: Vec<String>,
+    /// How long a live stream may be quiet before its last event is flushed.
+    #[serde(rename = "staleChannelFlushMs")]
+    #[schemars(with = "marks::Millis", extend("default" = 10000))]
+    pub stale_channel_flush: Duration,
+    /// The most bytes to read in a second.
+    #[schemars(with = "Option<marks::Size>", extend("x-none" = 0))]
+    pub throttle_rate_per_sec: Option<u64>,
+    /// Fields added to every event.
+    pub metadata: Vec<Field>,
+    /// The pipeline that every event passes first.
+    #[schemars(with = "Option<marks::PipelineId>")]
+    pub pipeline: Option<String>,
+    /// Sends events to the routes rather than to `output`.
+    #[schemars(extend("default" = true))]
+    pub send_to_routes: bool,
+    /// The destination of all events, when they do not go to the routes.
+    #[schemars(with = "Option<marks::DestinationId>", extend("x-when" = {"sendToRoutes": [false]}))]
+    pub output: Option<String>,
+}
+
+/// A field to set on an event.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = marks::can_be_disabled)]
+pub struct Field {
+    /// The field's name.
+    pub name: String,
+    /// A field value: an expression, or else literal text.
+    #[schemars(with = "marks::FieldValue", extend("default" = "undefined"))]
+    pub value: String,
+}

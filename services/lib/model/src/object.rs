@@ -1,0 +1,170 @@
+//! One piece of configuration, as the user wrote it.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::problem::{Problem, Problems, Severity, loosely, nearest};
+
+/// The deepest nesting of an object.
+pub(crate) const MAX_DEPTH: usize = 64;
+const MAX_ID_BYTES: usize = 200;
+const UNSUPPORTED_KINDS: [&str; 4] = ["Connection", "Dataset", "StorageLocation", "Lookup"];
+
+/// The kinds of object.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+pub enum Kind {
+    /// A source, its schedule and its way to a destination.
+    Collector,
+    /// Event breaker rules.
+    Ruleset,
+    /// Functions that events pass.
+    Pipeline,
+    /// The routing table.
+    Routes,
+    /// Signs requests.
+    HmacFunction,
+    /// A place for events.
+    Destination,
+    /// A credential.
+    Secret,
+    /// A value for expressions.
+    Variable,
+    /// A worker group's limits.
+    Group,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: &[Kind] = <Kind as strum::VariantArray>::VARIANTS;
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    /// Takes any letter case, singular or plural.
+    fn from_str(text: &str) -> Result<Kind, String> {
+        let singular = |name: &str| loosely(name).trim_end_matches('s').to_owned();
+        let given = singular(text);
+        if let Some(kind) = Kind::ALL.iter().find(|&kind| singular(kind.into()) == given) {
+            return Ok(*kind);
+        }
+        if let Some(kind) = UNSUPPORTED_KINDS.iter().find(|kind| singular(kind) == given) {
+            return Err(format!("this version does not support the kind `{kind}`"));
+        }
+        let names: Vec<&str> = Kind::ALL.iter().map(Into::into).collect();
+        let guess = nearest(text, names.iter().copied()).map_or("", |(name, _)| name);
+        Err(format!("`{text}` is not a kind; the nearest is `{guess}` (the kinds are {})", names.join(", ")))
+    }
+}
+
+/// One piece of configuration. `Debug` leaves out the body, which may hold credentials.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    /// What it is.
+    pub kind: Kind,
+    /// Its name among the objects of its kind.
+    pub id: String,
+    /// The JSON, as the user wrote it.
+    pub body: Value,
+    /// The file that it came from.
+    pub origin: String,
+}
+
+impl Object {
+    /// Tells an object's kind and id; the id defaults to the stem of `origin`. Its fields are checked later.
+    pub fn from_value(origin: &str, body: Value) -> Result<Object, Problems> {
+        if !body.is_object() {
+            return Err(Problem::error(origin, "", "expected an object, or a list of objects").into());
+        }
+        if is_deeper(&body, MAX_DEPTH) {
+            return Err(Problem::error(origin, "", format!("nested more than {MAX_DEPTH} levels deep")).into());
+        }
+        let kind = kind_of(&body).map_err(|why| Problem::error(origin, "kind", why))?;
+        let id = id_of(origin, &body).map_err(|why| Problem::error(origin, "id", why))?;
+        Ok(Object { kind, id, body, origin: origin.into() })
+    }
+
+    /// Whether the body gives the id, rather than the file's name. Only such a collector may track state.
+    pub fn states_id(&self) -> bool {
+        stated_id(&self.body).is_some()
+    }
+
+    /// A problem with one of this object's fields. It names the object, since a file may hold many.
+    pub(crate) fn problem(&self, severity: Severity, path: &str, message: impl fmt::Display) -> Problem {
+        let message = format!("{message} (in {} `{}`)", self.kind, self.id);
+        Problem { severity, origin: self.origin.clone(), path: path.into(), message }
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} `{}` from {}", self.kind, self.id, self.origin)
+    }
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+        Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
+        _ => false,
+    }
+}
+
+fn kind_of(body: &Value) -> Result<Kind, String> {
+    if let Some(stated) = body["kind"].as_str().filter(|stated| !stated.is_empty()) {
+        return stated.parse();
+    }
+    let telltales = [
+        ("/collector", "Collector"),
+        ("/rules", "Ruleset"),
+        ("/conf/functions", "Pipeline"),
+        ("/routes", "Routes"),
+        ("/stringBuilders", "HmacFunction"),
+        ("/databaseType", "Connection"),
+    ];
+    match telltales.iter().find(|(pointer, _)| body.pointer(pointer).is_some()) {
+        Some((_, kind)) => kind.parse(),
+        None => Err("cannot tell what this object is: give it a `kind` (Destination, Secret, Variable or Group), or \
+                     one of the fields `collector`, `rules`, `conf.functions`, `routes` and `stringBuilders`"
+            .into()),
+    }
+}
+
+fn stated_id(body: &Value) -> Option<&Value> {
+    body.get("id").filter(|id| !id.is_null() && id.as_str() != Some(""))
+}
+
+fn id_of(origin: &str, body: &Value) -> Result<String, String> {
+    let id = match stated_id(body) {
+        Some(Value::String(id)) => id.trim().to_owned(),
+        Some(Value::Number(id)) => id.to_string(),
+        Some(_) => return Err("must be text".into()),
+        None => Path::new(origin).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+    };
+    // Ids become parts of paths, URLs and log lines.
+    if id.chars().all(|c| c == '.')
+        || id.len() > MAX_ID_BYTES
+        || id.contains(|c: char| c.is_control() || "/\\".contains(c))
+    {
+        return Err(format!("an id has 1 to {MAX_ID_BYTES} bytes, not only dots, and no slash or control character"));
+    }
+    Ok(id)
+}

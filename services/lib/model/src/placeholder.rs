@@ -1,0 +1,133 @@
+//! `<Label|Description>`: the blanks of a template, and how they are filled.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use serde_json::{Value, json};
+
+use crate::Object;
+use crate::schema::{self, Site, Syntax};
+
+/// The top-level field that lists the paths of fields whose text only looks like a placeholder.
+pub(crate) const VERBATIM: &str = "verbatim";
+const MAX_LABEL_BYTES: usize = 200;
+
+/// A blank that has to be filled before a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placeholder {
+    /// What `--set` calls it, trimmed.
+    pub label: String,
+    /// What to put there; perhaps empty.
+    pub description: String,
+}
+
+/// The placeholders in fields that are in use, each label once, in order of appearance.
+pub fn open(objects: &[Object]) -> Vec<Placeholder> {
+    let mut seen = BTreeSet::new();
+    let mut open = Vec::new();
+    for object in objects {
+        for site in schema::read(object).sites.iter().filter(|site| site.in_use) {
+            let found = at(object, site).into_iter().map(|(_, placeholder)| placeholder);
+            open.extend(found.filter(|placeholder| seen.insert(placeholder.label.clone())));
+        }
+    }
+    open
+}
+
+/// Fills placeholders by label, so that each value stays text. Returns the labels that matched none.
+pub fn fill(objects: &mut [Object], values: &BTreeMap<String, String>) -> Vec<String> {
+    if values.is_empty() {
+        return Vec::new();
+    }
+    let values: BTreeMap<&str, &str> = values.iter().map(|(label, value)| (label.trim(), value.as_str())).collect();
+    let mut unused: BTreeSet<&str> = values.keys().copied().collect();
+    for object in objects {
+        // Filling a field such as `collector.type` changes how its neighbours are read, so those come second.
+        for selectors_only in [true, false] {
+            for site in schema::read(object).sites.iter().filter(|site| site.selects == selectors_only) {
+                let found = at(object, site);
+                let holes: Vec<(Range<usize>, &str)> = found
+                    .iter()
+                    .filter_map(|(range, placeholder)| {
+                        unused.remove(placeholder.label.as_str());
+                        Some((range.clone(), *values.get(placeholder.label.as_str())?))
+                    })
+                    .collect();
+                if holes.is_empty() {
+                    continue;
+                }
+                let text = put(site, &holes);
+                if holes.len() == found.len() && !find(&text).is_empty() {
+                    mark_verbatim(object, &site.path);
+                }
+                site.set(object, text.into());
+            }
+        }
+        if let Ok(renamed) = Object::from_value(&object.origin, object.body.clone())
+            && renamed.states_id()
+        {
+            object.id = renamed.id;
+        }
+    }
+    unused.into_iter().map(str::to_owned).collect()
+}
+
+fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
+    let escape: fn(&str) -> String = match site.syntax {
+        Syntax::Expression | Syntax::FieldValue | Syntax::Request | Syntax::Script => {
+            return trawl_expr::splice(&site.text, holes);
+        }
+        Syntax::Regex if site.text.starts_with('/') => |value| {
+            let escaped = |c: char| if r"\^$.*+?()[]{}|/".contains(c) { format!(r"\{c}") } else { c.to_string() };
+            value.chars().map(escaped).collect()
+        },
+        Syntax::Json if site.text.trim_start().starts_with(['{', '[']) => |value| {
+            let quoted = json!(value).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        },
+        _ => str::to_owned,
+    };
+    replace(&site.text, holes.iter().map(|(range, value)| (range.clone(), escape(value))))
+}
+
+/// Replaces ranges that are in order and do not overlap.
+pub(crate) fn replace<T: AsRef<str>>(text: &str, parts: impl IntoIterator<Item = (Range<usize>, T)>) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut done = 0;
+    for (range, part) in parts {
+        out.push_str(&text[done..range.start]);
+        out.push_str(part.as_ref());
+        done = range.end;
+    }
+    out + &text[done..]
+}
+
+/// Keeps a field's text from being taken for a placeholder.
+pub(crate) fn mark_verbatim(object: &mut Object, path: &str) {
+    match &mut object.body[VERBATIM] {
+        Value::Array(paths) => paths.push(path.into()),
+        other => *other = json!([path]),
+    }
+}
+
+/// The placeholders of one field.
+pub(crate) fn at(object: &Object, site: &Site) -> Vec<(Range<usize>, Placeholder)> {
+    let found = find(&site.text);
+    let is_verbatim = || object.body[VERBATIM].as_array().is_some_and(|paths| paths.iter().any(|p| *p == site.path));
+    if found.is_empty() || is_verbatim() { Vec::new() } else { found }
+}
+
+pub(crate) fn find(text: &str) -> Vec<(Range<usize>, Placeholder)> {
+    let parse = |start: usize| {
+        let rest = &text[start + 1..];
+        let end = rest.find(['<', '>']).filter(|&end| rest[end..].starts_with('>'))?;
+        let (label, description) = rest[..end].split_once('|')?;
+        let is_label = label.starts_with(char::is_alphabetic)
+            && label.len() <= MAX_LABEL_BYTES
+            && !label.contains(['\'', '"', '`', '\n']);
+        // `a<b||c>d` is a condition.
+        let placeholder = || Placeholder { label: label.trim().into(), description: description.trim().into() };
+        (is_label && !description.starts_with('|')).then(|| (start..start + end + 2, placeholder()))
+    };
+    text.match_indices('<').filter_map(|(start, _)| parse(start)).collect()
+}
