@@ -1,0 +1,192 @@
+//! One expression: compiling it, asking what it reads, and evaluating it.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use crate::engine::{Arg, Callable};
+use crate::pruning::Logic;
+use crate::syntax::{self, Analysis, Names, Program, Refusal};
+use crate::{Env, Map, SyntaxError, Thrown, library};
+
+/// A compiled expression. Clones are cheap, and any thread can evaluate one.
+#[derive(Clone)]
+pub struct Expr(Arc<Compiled>);
+
+struct Compiled {
+    source: String,
+    names: Names,
+    body: Body,
+    logic: Logic,
+    unknown_functions: OnceLock<Vec<String>>,
+}
+
+enum Body {
+    Constant(Value),
+    Code(Arc<str>),
+    /// A source past a limit. Taking it for text would send code to a server, so it throws.
+    Refused(Thrown),
+}
+
+/// Whether a REST field has one of the characters that make it an expression.
+pub(crate) fn looks_like_code(source: &str) -> bool {
+    source.contains(['\'', '"', '`', '(', ')'])
+}
+
+impl Expr {
+    /// Compiles one expression. A leading `{` starts an object, and a semicolon may follow.
+    pub fn compile(src: &str) -> Result<Expr, SyntaxError> {
+        Ok(Expr::analysed(src, syntax::expression(src)?))
+    }
+
+    /// Compiles a field's value: text that does not parse is that text.
+    pub fn or_literal(src: &str) -> Expr {
+        match syntax::expression(src) {
+            Ok(analysis) => Expr::analysed(src, analysis),
+            Err(Refusal::Invalid(_)) => Expr::text(src),
+            Err(Refusal::Unsupported(error)) => {
+                Expr::new(src, Names::default(), Body::Refused(Thrown { message: error.message }), Logic::Unknown)
+            }
+        }
+    }
+
+    /// Compiles a part of a REST request: with no quote, backtick or parenthesis, or if it does not parse, it is text.
+    pub fn request_field(src: &str) -> Expr {
+        if looks_like_code(src) { Expr::or_literal(src) } else { Expr::text(src) }
+    }
+
+    fn text(source: &str) -> Expr {
+        Expr::new(source, Names::default(), Body::Constant(source.into()), Logic::Unknown)
+    }
+
+    fn analysed(source: &str, Analysis { program: Program { code, names }, constant, logic }: Analysis) -> Expr {
+        Expr::new(source, names, constant.map_or(Body::Code(code), Body::Constant), logic)
+    }
+
+    fn new(source: &str, names: Names, body: Body, logic: Logic) -> Expr {
+        Expr(Arc::new(Compiled { source: source.to_owned(), names, body, logic, unknown_functions: OnceLock::new() }))
+    }
+
+    /// The text that it was compiled from.
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// The top-level fields that it reads: `a` for `a` or `a.b`, and `x.y` for `__e['x.y']`.
+    pub fn fields(&self) -> &[String] {
+        &self.0.names.fields
+    }
+
+    /// Whether it uses `__e` as a value, or with a key that is computed.
+    pub fn reads_whole_event(&self) -> bool {
+        self.0.names.whole_event
+    }
+
+    /// Whether it reads `a.b`: by that path, as `__e['a.b']`, through a member of it, or by using all of `a`.
+    pub fn mentions(&self, dotted: &str) -> bool {
+        self.0.names.mentions(dotted)
+    }
+
+    /// Its value, if it is just a literal.
+    pub fn constant(&self) -> Option<&Value> {
+        match &self.0.body {
+            Body::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The members of `C` that it names and that do not exist, such as `C.Time.strfime`.
+    pub fn unknown_functions(&self) -> &[String] {
+        self.0.unknown_functions.get_or_init(|| library::unknown(&self.0.names))
+    }
+
+    /// The ids that it gives to `C.Secret` as constants.
+    pub fn secrets(&self) -> &[String] {
+        &self.0.names.secrets
+    }
+
+    /// The members of `C.vars` that it names as constants.
+    pub fn variables(&self) -> &[String] {
+        &self.0.names.variables
+    }
+
+    /// Its value over the fields of `scope`; `None` is `undefined`.
+    pub fn eval(&self, env: &Env, scope: &Map) -> Result<Option<Value>, Thrown> {
+        let whole = self.reads_whole_event().then(|| Value::Object(scope.clone()));
+        let mut args = Arg::fields(self.fields(), scope);
+        args.extend(whole.as_ref().map(Arg::Value));
+        self.bind(env).value(&args)
+    }
+
+    /// False only if it is falsy whatever the fields outside `known` hold.
+    pub fn may_hold(&self, env: &Env, known: &Map) -> bool {
+        self.0.logic.truth(self.source(), env, known).or_else(|| self.constant().map(is_truthy)).unwrap_or(true)
+    }
+
+    /// Whether it is truthy, if `known` is all that it depends on.
+    pub(crate) fn truth_from(&self, env: &Env, known: &Map) -> Option<bool> {
+        let names = &self.0.names;
+        if names.whole_event || names.volatile || !names.fields.iter().all(|field| known.contains_key(field)) {
+            return None;
+        }
+        self.bind(env).test(&Arg::fields(&names.fields, known)).ok()
+    }
+
+    /// Readies it for many calls on this thread.
+    pub fn bind<'a>(&'a self, env: &'a Env) -> Bound<'a> {
+        Bound(match &self.0.body {
+            Body::Constant(value) => Binding::Constant(value),
+            Body::Code(code) => Callable::new(env, code).map_or_else(Binding::Failed, Binding::Function),
+            Body::Refused(thrown) => Binding::Failed(thrown.clone()),
+        })
+    }
+}
+
+impl fmt::Debug for Expr {
+    /// The source may hold a credential, so it is not shown.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Expr").finish_non_exhaustive()
+    }
+}
+
+/// An expression that is ready to run on this thread.
+///
+/// Its methods take an argument for each of [`Expr::fields`], then the whole event if [`Expr::reads_whole_event`].
+pub struct Bound<'a>(Binding<'a>);
+
+enum Binding<'a> {
+    Constant(&'a Value),
+    Function(Callable),
+    Failed(Thrown),
+}
+
+impl Bound<'_> {
+    /// Whether the result is truthy.
+    pub fn test(&mut self, args: &[Arg<'_>]) -> Result<bool, Thrown> {
+        match &self.0 {
+            Binding::Constant(value) => Ok(is_truthy(value)),
+            Binding::Function(function) => function.test(args),
+            Binding::Failed(thrown) => Err(thrown.clone()),
+        }
+    }
+
+    /// The result as `JSON.stringify` would give it; `None` is `undefined`.
+    pub fn value(&mut self, args: &[Arg<'_>]) -> Result<Option<Value>, Thrown> {
+        match &self.0 {
+            Binding::Constant(value) => Ok(Some((*value).clone())),
+            Binding::Function(function) => function.value(args),
+            Binding::Failed(thrown) => Err(thrown.clone()),
+        }
+    }
+}
+
+fn is_truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(value) => *value,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(_) | Value::Object(_) => true,
+    }
+}

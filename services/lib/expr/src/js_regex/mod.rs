@@ -1,0 +1,94 @@
+//! JavaScript regular expressions outside expressions: event breakers and timestamp anchors.
+
+#[cfg(test)]
+mod tests;
+mod translate;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::SyntaxError;
+
+const MAX_PATTERN_BYTES: usize = 16 * 1024;
+
+/// A `/source/flags` literal with JavaScript's meaning. Positions are byte offsets.
+///
+/// It matches in linear time where the `regex` crate can mean the same thing, and by backtracking otherwise
+/// (lookaround, backreferences). A clone has its own scratch space, so give each thread one.
+#[derive(Clone)]
+pub struct JsRegex {
+    source: Arc<str>,
+    sticky: bool,
+    backtracking: Arc<regress::Regex>,
+    linear: Option<regex::Regex>,
+    /// JavaScript forgets a group's captures each time round a repetition, and `regex` does not.
+    repeats_group: bool,
+}
+
+impl JsRegex {
+    /// Reads a literal such as `/^\d+/m`.
+    pub fn parse(literal: &str) -> Result<JsRegex, SyntaxError> {
+        let (source, letters) = literal
+            .trim()
+            .strip_prefix('/')
+            .and_then(|rest| rest.rsplit_once('/'))
+            .ok_or_else(|| SyntaxError::new("a regex is written between slashes, as in /^\\d+/"))?;
+        if source.len() > MAX_PATTERN_BYTES {
+            return Err(SyntaxError::new(format!("the regex is longer than {} KiB", MAX_PATTERN_BYTES / 1024)));
+        }
+        if let Some(unknown) = letters.chars().find(|letter| !"dgimsuvy".contains(*letter)) {
+            return Err(SyntaxError::new(format!("unknown regex flag {unknown:?}")));
+        }
+        let flags = regress::Flags::from(letters);
+        let backtracking = regress::Regex::with_flags(source, flags)
+            .map_err(|error| SyntaxError::new(format!("invalid regex: {error}")))?;
+        Ok(JsRegex {
+            source: source.into(),
+            sticky: letters.contains('y'),
+            backtracking: Arc::new(backtracking),
+            linear: translate::translate(source, flags).and_then(|pattern| regex::Regex::new(&pattern).ok()),
+            repeats_group: [")*", ")+", "){"].iter().any(|repeat| source.contains(repeat)),
+        })
+    }
+
+    /// The pattern, without its slashes and flags.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether it matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        match &self.linear {
+            Some(linear) if !self.sticky => linear.is_match(text),
+            _ => self.find_at(text, 0).is_some(),
+        }
+    }
+
+    /// The first match that starts at or after `start`. Anchors and lookbehind see the text before `start`.
+    pub fn find_at(&self, text: &str, start: usize) -> Option<Range<usize>> {
+        let start = (start..=text.len()).find(|at| text.is_char_boundary(*at))?;
+        let found = match &self.linear {
+            Some(linear) => linear.find_at(text, start)?.range(),
+            None => self.backtracking.find_from(text, start).next()?.range(),
+        };
+        (!self.sticky || found.start == start).then_some(found)
+    }
+
+    /// The first match at index 0, then each of its groups.
+    pub fn captures(&self, text: &str) -> Option<Vec<Option<Range<usize>>>> {
+        let start = self.find_at(text, 0)?.start;
+        Some(match &self.linear {
+            Some(linear) if !self.repeats_group => {
+                linear.captures_at(text, start)?.iter().map(|group| group.map(|group| group.range())).collect()
+            }
+            _ => self.backtracking.find_from(text, start).next()?.groups().collect(),
+        })
+    }
+}
+
+impl fmt::Debug for JsRegex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}/", self.source)
+    }
+}

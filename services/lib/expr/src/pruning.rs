@@ -1,0 +1,87 @@
+//! Decides whether a filter can hold when only some of its fields are known, so that listing can skip folders.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use oxc_ast::ast::{Expression, LogicalOperator, UnaryOperator};
+use oxc_span::GetSpan;
+
+use crate::{Env, Expr, Map};
+
+/// Anything nested deeper is judged as a whole.
+const MAX_DEPTH: usize = 32;
+
+/// The `&&`, `||`, `!` and `?:` of an expression, down to the parts that they join.
+pub(crate) enum Logic {
+    Not(Box<Logic>),
+    All(Vec<Logic>),
+    Any(Vec<Logic>),
+    /// The test, then the two branches.
+    Choice(Box<[Logic; 3]>),
+    /// A stretch of the source, compiled when it is first needed.
+    Part(Range<usize>, OnceLock<Option<Expr>>),
+    Unknown,
+}
+
+impl Logic {
+    pub fn of(tree: &Expression) -> Logic {
+        Logic::at_depth(tree, 0)
+    }
+
+    fn at_depth(tree: &Expression, depth: usize) -> Logic {
+        let below = |tree: &Expression| Logic::at_depth(tree, depth + 1);
+        let part = || Logic::Part(tree.span().start as usize..tree.span().end as usize, OnceLock::new());
+        match tree.without_parentheses() {
+            _ if depth > MAX_DEPTH => part(),
+            Expression::UnaryExpression(unary) if unary.operator == UnaryOperator::LogicalNot => {
+                Logic::Not(Box::new(below(&unary.argument)))
+            }
+            Expression::ConditionalExpression(choice) => {
+                Logic::Choice(Box::new([&choice.test, &choice.consequent, &choice.alternate].map(below)))
+            }
+            mut rest @ Expression::LogicalExpression(outer) if outer.operator != LogicalOperator::Coalesce => {
+                let mut operands = Vec::new();
+                while let Expression::LogicalExpression(link) = rest
+                    && link.operator == outer.operator
+                {
+                    operands.push(below(&link.right));
+                    rest = &link.left;
+                }
+                operands.push(below(rest));
+                if outer.operator == LogicalOperator::And { Logic::All(operands) } else { Logic::Any(operands) }
+            }
+            _ => part(),
+        }
+    }
+
+    /// Whether the expression is truthy, or `None` if that depends on what is not known.
+    ///
+    /// A part that might throw does not spoil a `false`, since an expression that throws does not hold either.
+    pub fn truth(&self, source: &str, env: &Env, known: &Map) -> Option<bool> {
+        let truth = |logic: &Logic| logic.truth(source, env, known);
+        let decided_by = |operands: &[Logic], decisive: bool| {
+            let mut all_known = true;
+            for operand in operands {
+                match truth(operand) {
+                    Some(value) if value == decisive => return Some(decisive),
+                    value => all_known &= value.is_some(),
+                }
+            }
+            all_known.then_some(!decisive)
+        };
+        match self {
+            Logic::Not(inner) => truth(inner).map(|value| !value),
+            Logic::All(operands) => decided_by(operands, false),
+            Logic::Any(operands) => decided_by(operands, true),
+            Logic::Choice(parts) => match truth(&parts[0]) {
+                Some(true) => truth(&parts[1]),
+                Some(false) => truth(&parts[2]),
+                None => truth(&parts[1]).filter(|value| truth(&parts[2]) == Some(*value)),
+            },
+            Logic::Part(range, compiled) => {
+                compiled.get_or_init(|| Expr::compile(&source[range.clone()]).ok()).as_ref()?.truth_from(env, known)
+            }
+            Logic::Unknown => None,
+        }
+    }
+}
