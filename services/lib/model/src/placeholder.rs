@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde_json::{Value, json};
+use trawl_expr::{Reading, splice, splice_as};
 
 use crate::Object;
 use crate::schema::{self, Site, Syntax};
@@ -74,9 +75,9 @@ pub fn fill(objects: &mut [Object], values: &BTreeMap<String, String>) -> Vec<St
 
 fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
     let escape: fn(&str) -> String = match site.syntax {
-        Syntax::Expression | Syntax::FieldValue | Syntax::Request | Syntax::Script => {
-            return trawl_expr::splice(&site.text, holes);
-        }
+        Syntax::Expression | Syntax::FieldValue => return splice_as(Reading::Expression, &site.text, holes),
+        Syntax::Request => return splice(&site.text, holes),
+        Syntax::Script => return splice_as(Reading::Script, &site.text, holes),
         Syntax::Regex if site.text.starts_with('/') => |value| {
             let escaped = |c: char| if r"\^$.*+?()[]{}|/".contains(c) { format!(r"\{c}") } else { c.to_string() };
             value.chars().map(escaped).collect()
