@@ -1,1 +1,40 @@
-//! Engine.
+//! The data path: bytes become events, pass pipelines and routes, and leave as encoded files. Synchronous, no network.
+//!
+//! A job compiles one [`Plan`]. Each task attempt has a [`Session`], which opens a [`Stream`] for each file or
+//! response. An event's way, module by module: [`read`] cuts the stream into chunks; `process` takes one chunk
+//! through `record`, `window`, the filter, [`tracking`], `pipeline` and `routes` to a `destination`, whose `format`
+//! encodes it; `output` joins the results into files.
+
+mod bookmark;
+mod cores;
+mod counters;
+mod destination;
+mod error;
+mod event;
+mod files;
+mod format;
+mod formula;
+mod json;
+mod output;
+mod partition;
+mod pipeline;
+mod plan;
+mod process;
+pub mod read;
+mod record;
+mod routes;
+mod session;
+mod stream;
+#[cfg(test)]
+mod tests;
+pub mod tracking;
+mod window;
+
+pub use bookmark::Bookmark;
+pub use counters::Counters;
+pub use error::Error;
+pub use files::{File, Files};
+pub use plan::{Plan, Settings};
+pub use read::{Body, ReadError, Seekable};
+pub use session::{Pump, Sealed, Session};
+pub use stream::{Input, Stream};

@@ -1,0 +1,196 @@
+//! An event: slices of its chunk, plus the few values that something computed.
+
+use serde_json::Value;
+
+use crate::json::{self, Field, Key, Keys};
+
+pub(crate) const RAW: Key = Key::nth(0);
+pub(crate) const TIME: Key = Key::nth(1);
+pub(crate) const TIMESTAMP_EXTRACTED: Key = Key::nth(2);
+const KNOWN_NAMES: [&str; 3] = ["_raw", "_time", "__timestampExtracted"];
+
+/// Whether a field is one that expressions see and no format writes.
+#[inline]
+pub(crate) fn is_internal(name: &str) -> bool {
+    name.as_bytes().starts_with(b"__")
+}
+
+/// The event at hand. One serves a whole chunk, so that names are numbered once and nothing is allocated.
+pub(crate) struct Event<'a> {
+    keys: Keys,
+    fields: Fields<'a>,
+    /// The JSON of computed values.
+    computed: Vec<String>,
+}
+
+#[derive(Default)]
+struct Fields<'a> {
+    /// By key. A slot belongs to the event at hand if it has its serial number.
+    slots: Vec<(u32, Slot<'a>)>,
+    serial: u32,
+    order: Vec<Key>,
+}
+
+#[derive(Clone, Copy)]
+enum Slot<'a> {
+    Empty,
+    Lent(Field<'a>),
+    Computed(usize),
+}
+
+/// An event's fields at some moment.
+pub(crate) struct Snapshot<'a>(Vec<(Key, Slot<'a>)>);
+
+impl<'a> Fields<'a> {
+    #[inline]
+    fn clear(&mut self) {
+        self.serial += 1;
+        self.order.clear();
+    }
+
+    #[inline(always)]
+    fn put(&mut self, key: Key, slot: Slot<'a>) {
+        if key.index() >= self.slots.len() {
+            self.slots.resize(key.index() + 1, (0, Slot::Empty));
+        }
+        let (serial, _) = std::mem::replace(&mut self.slots[key.index()], (self.serial, slot));
+        if serial != self.serial {
+            self.order.push(key);
+        }
+    }
+}
+
+impl<'a> Event<'a> {
+    pub fn new() -> Self {
+        let mut keys = Keys::default();
+        for name in KNOWN_NAMES {
+            keys.intern(name);
+        }
+        Event { keys, fields: Fields::default(), computed: Vec::new() }
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    pub fn intern(&mut self, name: &str) -> Key {
+        self.keys.intern(name)
+    }
+
+    /// Starts the next event, with `_raw` and a place for `_time`.
+    #[inline]
+    pub fn start(&mut self, raw: &'a str) {
+        self.fields.clear();
+        self.computed.clear();
+        self.set(RAW, Field::Text(raw));
+        self.remove(TIME);
+    }
+
+    /// Starts the next event, with the members of `raw` too if it is a JSON object.
+    pub fn start_json(&mut self, raw: &'a str) {
+        self.start(raw);
+        if !self.keys.scan(raw, |key, value| self.fields.put(key, Slot::Lent(value))) {
+            self.start(raw);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<Field<'_>> {
+        match self.fields.slots.get(key.index()) {
+            Some(&(serial, slot)) if serial == self.fields.serial => self.read(slot),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn read(&self, slot: Slot<'a>) -> Option<Field<'_>> {
+        match slot {
+            Slot::Empty => None,
+            Slot::Lent(value) => Some(value),
+            Slot::Computed(index) => Some(Field::from_json(&self.computed[index])),
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, key: Key, value: Field<'a>) {
+        self.fields.put(key, Slot::Lent(value));
+    }
+
+    /// Sets a field to valid JSON.
+    pub fn set_json(&mut self, key: Key, json: String) {
+        self.fields.put(key, Slot::Computed(self.computed.len()));
+        self.computed.push(json);
+    }
+
+    /// Sets a field to an expression's result; `undefined` removes it. A numeric `_time` stays a time.
+    pub fn assign(&mut self, key: Key, value: Option<Value>) {
+        match value {
+            None => self.remove(key),
+            Some(value) => match value.as_f64().filter(|_| key == TIME).and_then(seconds_to_ms) {
+                Some(ms) if self.get(TIME) == Some(Field::Time(ms)) => {}
+                Some(ms) => self.stamp(ms, true),
+                None => self.set_json(key, value.to_string()),
+            },
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: Key) {
+        self.fields.put(key, Slot::Empty);
+    }
+
+    /// Sets `_time`, and says whether it is the event's own or only stands in for it.
+    #[inline]
+    pub fn stamp(&mut self, ms: i64, is_own: bool) {
+        self.set(TIME, Field::Time(ms));
+        self.set(TIMESTAMP_EXTRACTED, Field::Json(if is_own { "true" } else { "false" }));
+    }
+
+    /// The event's own time, if it has one.
+    #[inline]
+    pub fn timestamp(&self) -> Option<i64> {
+        match (self.get(TIME)?, self.get(TIMESTAMP_EXTRACTED)?) {
+            (Field::Time(ms), Field::Json("true")) => Some(ms),
+            _ => None,
+        }
+    }
+
+    /// The key of the `index`th field that the event has or had.
+    #[inline]
+    pub fn key_at(&self, index: usize) -> Option<Key> {
+        self.fields.order.get(index).copied()
+    }
+
+    #[inline]
+    fn all_fields(&self) -> impl Iterator<Item = (Key, Field<'_>)> {
+        self.fields.order.iter().filter_map(|&key| Some((key, self.read(self.fields.slots[key.index()].1)?)))
+    }
+
+    /// The fields that are not internal, in order.
+    #[inline]
+    pub fn written_fields(&self) -> impl Iterator<Item = (Key, Field<'_>)> {
+        self.all_fields().filter(|&(key, _)| !is_internal(self.keys.name(key)))
+    }
+
+    /// The event as `__e`: internal fields included.
+    pub fn to_json(&self) -> String {
+        json::build(|out| json::write_object(self.all_fields().map(|(key, value)| (self.keys.name(key), value)), out))
+    }
+
+    pub fn snapshot(&self) -> Snapshot<'a> {
+        Snapshot(self.fields.order.iter().map(|&key| (key, self.fields.slots[key.index()].1)).collect())
+    }
+
+    /// Goes back to a snapshot of the event at hand.
+    pub fn restore(&mut self, snapshot: Snapshot<'a>) {
+        self.fields.clear();
+        for (key, slot) in snapshot.0 {
+            self.fields.put(key, slot);
+        }
+    }
+}
+
+/// Epoch seconds as milliseconds, if they fall in a year of four digits.
+pub(crate) fn seconds_to_ms(seconds: f64) -> Option<i64> {
+    (-62_135_596_800.0..253_402_300_800.0).contains(&seconds).then(|| (seconds * 1000.0).round() as i64)
+}

@@ -1,0 +1,91 @@
+//! The formats `json` and `raw`: one event a line.
+
+use std::{io, mem};
+
+use sirocco::deflate::Level;
+
+use super::gzip::{self, Block, Member};
+use crate::event::{Event, RAW};
+use crate::files::Target;
+
+#[derive(Clone, Copy)]
+pub(crate) enum LineFormat {
+    Json,
+    Raw,
+}
+
+impl LineFormat {
+    #[inline]
+    pub(super) fn write(self, event: &Event<'_>, out: &mut Vec<u8>) {
+        match (self, event.get(RAW)) {
+            (LineFormat::Raw, Some(raw)) => match raw.string() {
+                Some(text) => out.extend_from_slice(text.as_bytes()),
+                None => raw.write(out),
+            },
+            // Without its `_raw`, an event would be lost as an empty line.
+            (LineFormat::Json, _) | (LineFormat::Raw, None) => write_json(event, out),
+        }
+        out.push(b'\n');
+    }
+}
+
+fn write_json(event: &Event<'_>, out: &mut Vec<u8>) {
+    let mut separator = b'{';
+    for (key, value) in event.written_fields() {
+        out.push(mem::replace(&mut separator, b','));
+        out.extend_from_slice(event.keys().label(key).as_bytes());
+        value.write(out);
+    }
+    out.extend_from_slice(if separator == b'{' { b"{}" } else { b"}" });
+}
+
+/// Gathers small batches, so that they compress well and make few writes.
+pub(crate) struct LineWriter {
+    gzip: Option<Level>,
+    member: Member,
+    prompt: bool,
+    text: Vec<u8>,
+    /// In the open file and in `text`.
+    events: u64,
+    /// Likewise, before compression.
+    pub length: u64,
+}
+
+impl LineWriter {
+    pub fn new(gzip: Option<Level>, prompt: bool) -> Self {
+        LineWriter { gzip, member: Member::default(), prompt, text: Vec::new(), events: 0, length: 0 }
+    }
+
+    pub fn buffered(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn add_text(&mut self, text: &[u8], events: u64, target: &mut Target<'_>) -> io::Result<()> {
+        self.text.extend_from_slice(text);
+        self.length += text.len() as u64;
+        self.events += events;
+        if self.prompt || self.text.len() >= 4 * gzip::MIN_BLOCK_BYTES { self.flush(target) } else { Ok(()) }
+    }
+
+    pub fn add_block(&mut self, block: &Block, events: u64, target: &mut Target<'_>) -> io::Result<()> {
+        self.flush(target)?;
+        self.events += events;
+        self.length += block.length as u64;
+        self.member.write(block, target)
+    }
+
+    pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {
+        let text = mem::take(&mut self.text);
+        match self.gzip {
+            _ if text.is_empty() => Ok(()),
+            Some(level) => self.member.write(&Block::compress(&text, level), target),
+            None => target.write(&text),
+        }
+    }
+
+    pub fn end_file(&mut self, target: &mut Target<'_>) -> io::Result<()> {
+        mem::take(&mut self.member).finish(target)?;
+        self.length = 0;
+        target.finish(mem::take(&mut self.events))
+    }
+}

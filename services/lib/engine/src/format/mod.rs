@@ -1,0 +1,183 @@
+//! The output formats. Each has a half that encodes one chunk's events into a [`Batch`], on any thread,
+//! and a [`Writer`] that joins batches into files, in order.
+
+mod gzip;
+mod lines;
+mod parquet;
+
+use std::io;
+use std::sync::Arc;
+
+use sirocco::deflate::Level;
+use trawl_model::config::{self, Compression, CompressionLevel};
+
+use self::gzip::Block;
+use self::lines::{LineFormat, LineWriter};
+use self::parquet::{ParquetWriter, Schema, Table, TableFiller};
+use crate::event::Event;
+use crate::files::Target;
+
+/// A destination's format.
+pub(crate) enum Format {
+    Lines { format: LineFormat, gzip: Option<Level> },
+    Parquet(Arc<Schema>),
+}
+
+impl Format {
+    pub fn of(destination: &config::Destination) -> Format {
+        let gzip = (destination.compress == Compression::Gzip).then_some(match destination.compression_level {
+            CompressionLevel::BestSpeed => Level::FASTEST,
+            CompressionLevel::Normal => Level::DEFAULT,
+            CompressionLevel::BestCompression => Level::BEST,
+        });
+        let gzip = gzip.filter(|_| destination.target != config::Target::Stdout);
+        match destination.format {
+            config::Format::Json => Format::Lines { format: LineFormat::Json, gzip },
+            config::Format::Raw => Format::Lines { format: LineFormat::Raw, gzip },
+            config::Format::Parquet => Format::Parquet(Arc::default()),
+        }
+    }
+
+    pub fn extension(&self) -> &'static str {
+        match self {
+            Format::Lines { format: LineFormat::Json, gzip: Some(_) } => "json.gz",
+            Format::Lines { format: LineFormat::Json, gzip: None } => "json",
+            Format::Lines { format: LineFormat::Raw, gzip: Some(_) } => "log.gz",
+            Format::Lines { format: LineFormat::Raw, gzip: None } => "log",
+            Format::Parquet(_) => "parquet",
+        }
+    }
+
+    /// Whether it writes more of an event than `_raw`.
+    pub fn writes_fields(&self) -> bool {
+        !matches!(self, Format::Lines { format: LineFormat::Raw, .. })
+    }
+
+    pub fn encoder(&self) -> Encoder<'_> {
+        match self {
+            &Format::Lines { format, gzip } => Encoder::Lines { format, gzip, texts: Vec::new() },
+            Format::Parquet(schema) => Encoder::Parquet { filler: TableFiller::new(schema), tables: Vec::new() },
+        }
+    }
+
+    /// With `prompt`, lines are written as soon as they are added.
+    pub fn writer(&self, prompt: bool) -> Writer {
+        match self {
+            &Format::Lines { gzip, .. } => Writer::Lines(LineWriter::new(gzip, prompt)),
+            Format::Parquet(schema) => Writer::Parquet(Box::new(ParquetWriter::new(schema.clone()))),
+        }
+    }
+}
+
+/// Encodes one chunk's events for one destination, into numbered batches.
+pub(crate) enum Encoder<'a> {
+    Lines { format: LineFormat, gzip: Option<Level>, texts: Vec<(Vec<u8>, u64)> },
+    Parquet { filler: TableFiller<'a>, tables: Vec<Table> },
+}
+
+impl Encoder<'_> {
+    /// Adds `event` to an earlier batch, or to the next.
+    #[inline]
+    pub fn push(&mut self, event: &Event<'_>, batch: usize) {
+        match self {
+            Encoder::Lines { format, texts, .. } => {
+                let (text, events) = nth(texts, batch);
+                format.write(event, text);
+                *events += 1;
+            }
+            Encoder::Parquet { filler, tables } => filler.push(event, nth(tables, batch), batch),
+        }
+    }
+
+    pub fn finish(self) -> Vec<Batch> {
+        let lines = |gzip: Option<Level>, (mut text, events): (Vec<u8>, u64)| {
+            if let Some(level) = gzip
+                && text.len() >= gzip::MIN_BLOCK_BYTES
+            {
+                return Batch::Compressed { block: Block::compress(&text, level), events };
+            }
+            text.shrink_to_fit();
+            Batch::Lines { text, events }
+        };
+        match self {
+            Encoder::Lines { gzip, texts, .. } => texts.into_iter().map(|text| lines(gzip, text)).collect(),
+            Encoder::Parquet { tables, .. } => tables.into_iter().map(Batch::Table).collect(),
+        }
+    }
+}
+
+#[inline]
+fn nth<T: Default>(batches: &mut Vec<T>, index: usize) -> &mut T {
+    if index == batches.len() {
+        batches.push(T::default());
+    }
+    &mut batches[index]
+}
+
+/// One or more events, encoded as far as they can be on their own.
+pub(crate) enum Batch {
+    Lines { text: Vec<u8>, events: u64 },
+    Compressed { block: Block, events: u64 },
+    Table(Table),
+}
+
+impl Batch {
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let content = match self {
+            Batch::Lines { text, .. } => text.len(),
+            Batch::Compressed { block, .. } => block.bytes(),
+            Batch::Table(table) => table.bytes(),
+        };
+        size_of::<Batch>() + content
+    }
+}
+
+/// Writes one partition's batches.
+pub(crate) enum Writer {
+    Lines(LineWriter),
+    Parquet(Box<ParquetWriter>),
+}
+
+impl Writer {
+    pub fn add(&mut self, batch: Batch, target: &mut Target<'_>) -> io::Result<()> {
+        match (self, batch) {
+            (Writer::Lines(writer), Batch::Lines { text, events }) => writer.add_text(&text, events, target),
+            (Writer::Lines(writer), Batch::Compressed { block, events }) => writer.add_block(&block, events, target),
+            (Writer::Parquet(writer), Batch::Table(table)) => writer.add(table, target),
+            _ => unreachable!("a destination's encoder and writer come from one format"),
+        }
+    }
+
+    /// The size of the open file as `maxFileSizeMB` means it: text before compression, Parquet as it is stored.
+    pub fn file_size(&self, target: &Target<'_>) -> u64 {
+        match self {
+            Writer::Lines(writer) => writer.length,
+            Writer::Parquet(_) => target.position(),
+        }
+    }
+
+    /// The memory that [`flush`](Self::flush) would free.
+    pub fn buffered(&self) -> usize {
+        match self {
+            Writer::Lines(writer) => writer.buffered(),
+            Writer::Parquet(writer) => writer.buffered(),
+        }
+    }
+
+    pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {
+        match self {
+            Writer::Lines(writer) => writer.flush(target),
+            Writer::Parquet(writer) => writer.flush(target),
+        }
+    }
+
+    /// Writes all that it holds and ends the file. Later batches start another.
+    pub fn finish(&mut self, target: &mut Target<'_>) -> io::Result<()> {
+        self.flush(target)?;
+        match self {
+            Writer::Lines(writer) => writer.end_file(target),
+            Writer::Parquet(writer) => writer.end_file(target),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! A column in memory, filled straight from JSON text.
+//!
+//! A column has a slot for each value of its parent: each row, each object that is there, or each element.
+//! Nulls take no room, so sparse fields are cheap.
+
+use std::iter;
+use std::ops::Range;
+
+use super::kind::{Kind, MAX_MEMBERS};
+use super::number::{self, Number, fits_double};
+use crate::json::{self, Field, Key, Keys};
+
+/// Arrays and objects nested deeper than this are kept as JSON.
+const MAX_DEPTH: u8 = 8;
+
+#[derive(Default)]
+pub(super) struct Column {
+    /// The slots from here on are null.
+    pub end: u32,
+    /// The null slots before `end`.
+    pub gaps: Vec<Range<u32>>,
+    pub values: Values,
+}
+
+#[derive(Default)]
+pub(super) enum Values {
+    #[default]
+    Null,
+    Bool(Vec<bool>),
+    Int(Vec<i64>),
+    Float(Vec<f64>),
+    Time(Vec<i64>),
+    Text(Strings),
+    Json(Strings),
+    Object(Box<Object>),
+    List(Box<List>),
+}
+
+/// Strings in Parquet's plain encoding: each after its length.
+#[derive(Default)]
+pub(super) struct Strings {
+    pub bytes: Vec<u8>,
+    pub count: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Object {
+    pub count: u32,
+    pub keys: Keys,
+    /// One for each of `keys`.
+    pub members: Vec<Column>,
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    pub lengths: Vec<u32>,
+    /// The sum of `lengths`.
+    pub total: u32,
+    pub elements: Column,
+}
+
+impl Column {
+    /// Sets a slot at or past `end`.
+    #[inline]
+    pub fn push(&mut self, slot: u32, value: Field<'_>, depth: u8) {
+        if matches!(value, Field::Json("null")) {
+            return;
+        }
+        if !self.values.push(value, depth) {
+            self.values.make_json().push_with(|out| value.write(out));
+        }
+        if slot != self.end {
+            self.gaps.push(self.end..slot);
+        }
+        self.end = slot + 1;
+    }
+
+    /// The slots that have values, in order. A range may be empty.
+    pub fn filled(&self) -> impl Iterator<Item = Range<u32>> {
+        let starts = iter::once(0).chain(self.gaps.iter().map(|gap| gap.end));
+        let ends = self.gaps.iter().map(|gap| gap.start).chain([self.end]);
+        starts.zip(ends).map(|(start, end)| start..end)
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let values = match &self.values {
+            Values::Null => 0,
+            Values::Bool(values) => values.len(),
+            Values::Int(values) | Values::Time(values) => size_of_val(&values[..]),
+            Values::Float(values) => size_of_val(&values[..]),
+            Values::Text(strings) | Values::Json(strings) => strings.bytes.len(),
+            Values::Object(object) => object.bytes(),
+            Values::List(list) => size_of_val(&list.lengths[..]) + list.elements.bytes(),
+        };
+        size_of::<Column>() + size_of_val(&self.gaps[..]) + values
+    }
+}
+
+impl Values {
+    /// Appends `value`, unless only JSON can hold both it and the others.
+    #[inline]
+    fn push(&mut self, value: Field<'_>, depth: u8) -> bool {
+        let json = match value {
+            Field::Quoted(json) => return self.push_text(|out| out.extend_from_slice(json::unquote(json).as_bytes())),
+            Field::Text(text) => return self.push_text(|out| out.extend_from_slice(text.as_bytes())),
+            Field::Time(ms) => {
+                let Values::Time(values) = self.or(|| Values::Time(Vec::new())) else { return false };
+                values.push(ms);
+                return true;
+            }
+            Field::Json(json) => json,
+        };
+        match json.as_bytes()[0] {
+            b'"' => self.push_text(|out| json::write_unescaped(json::unquote(json), out)),
+            first @ (b't' | b'f') => {
+                let Values::Bool(values) = self.or(|| Values::Bool(Vec::new())) else { return false };
+                values.push(first == b't');
+                true
+            }
+            b'{' | b'[' if depth == MAX_DEPTH => false,
+            b'{' => match self.or(|| Values::Object(Box::default())) {
+                Values::Object(object) => object.push(json, depth + 1),
+                _ => false,
+            },
+            b'[' => {
+                let Values::List(list) = self.or(|| Values::List(Box::default())) else { return false };
+                list.push(json, depth + 1);
+                true
+            }
+            _ => self.push_number(json),
+        }
+    }
+
+    #[inline]
+    fn push_text(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        let Values::Text(strings) = self.or(|| Values::Text(Strings::default())) else { return false };
+        strings.push_with(write);
+        true
+    }
+
+    #[inline]
+    fn push_number(&mut self, json: &str) -> bool {
+        match (self.or(|| Values::Int(Vec::new())), number::parse(json)) {
+            (Values::Int(values), Number::Int(integer)) => values.push(integer),
+            (Values::Float(values), Number::Float(float)) => values.push(float),
+            (Values::Float(values), Number::Int(integer)) if fits_double(integer) => values.push(integer as f64),
+            (integers @ Values::Int(_), Number::Float(_)) if integers.kind() == Kind::Int => {
+                integers.widen(&Kind::Float);
+                return integers.push_number(json);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Gives a column that has no type yet the type of `empty`.
+    #[inline]
+    fn or(&mut self, empty: impl FnOnce() -> Values) -> &mut Values {
+        if let Values::Null = self {
+            *self = empty();
+        }
+        self
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Values::Null => Kind::Null,
+            Values::Bool(_) => Kind::Bool,
+            Values::Int(values) if values.iter().copied().all(fits_double) => Kind::Int,
+            Values::Int(_) => Kind::WideInt,
+            Values::Float(_) => Kind::Float,
+            Values::Time(_) => Kind::Time,
+            Values::Text(_) => Kind::Text,
+            Values::Json(_) => Kind::Json,
+            Values::Object(object) => object.kind(),
+            Values::List(list) => Kind::List(Box::new(list.elements.values.kind())),
+        }
+    }
+}
+
+impl Strings {
+    #[inline]
+    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.extend_from_slice(&[0; 4]);
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        let length = (self.bytes.len() - start) as u32;
+        self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
+        self.count += 1;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.bytes[..];
+        iter::from_fn(move || {
+            let (length, after) = rest.split_first_chunk()?;
+            let string;
+            (string, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
+            Some(string)
+        })
+    }
+}
+
+impl Object {
+    /// Appends a valid object, unless that makes too many members.
+    fn push(&mut self, json: &str, depth: u8) -> bool {
+        let mut found = Vec::with_capacity(self.members.len());
+        self.keys.scan(json, |key, value| found.push((key, value)));
+        if self.keys.len() > MAX_MEMBERS {
+            return false;
+        }
+        self.members.resize_with(self.keys.len(), Column::default);
+        let mut taken = [false; MAX_MEMBERS];
+        // Backwards, since the last of a repeated name wins.
+        for &(key, value) in found.iter().rev() {
+            if !std::mem::replace(&mut taken[key.index()], true) {
+                self.members[key.index()].push(self.count, value, depth);
+            }
+        }
+        self.count += 1;
+        true
+    }
+
+    /// The number of the member `name`, which is added if it is new.
+    pub fn member(&mut self, name: &str) -> Key {
+        let key = self.keys.intern(name);
+        self.members.resize_with(self.keys.len(), Column::default);
+        key
+    }
+
+    pub fn kind(&self) -> Kind {
+        let members = self.keys.names().zip(&self.members);
+        Kind::Object(members.map(|(name, member)| (name.to_owned(), member.values.kind())).collect())
+    }
+
+    pub fn bytes(&self) -> usize {
+        const KEY_OVERHEAD: usize = 160;
+        self.keys.names().zip(&self.members).map(|(name, member)| KEY_OVERHEAD + 3 * name.len() + member.bytes()).sum()
+    }
+}
+
+impl List {
+    fn push(&mut self, json: &str, depth: u8) {
+        let start = self.total;
+        for element in json::elements(json) {
+            self.elements.push(self.total, element, depth);
+            self.total += 1;
+        }
+        self.lengths.push(self.total - start);
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs expressions on events, passing each only the fields that it reads.
+
+use std::cell::RefCell;
+
+use serde_json::Value;
+use trawl_expr::{Arg, Bound, Env, Expr, Thrown};
+
+use crate::event::Event;
+use crate::json::{self, Field, Key};
+
+/// How many thrown errors are logged. All are counted.
+pub(crate) const MAX_NOTES: usize = 5;
+
+/// An expression of the configuration. Messages name its place, since its text may hold a credential.
+pub(crate) struct Expression {
+    pub expr: Expr,
+    pub place: String,
+}
+
+impl Expression {
+    pub fn compile(source: &str, place: String) -> Result<Expression, String> {
+        match Expr::compile(source) {
+            Ok(expr) => Ok(Expression { expr, place }),
+            Err(error) => Err(format!("{place}: {error}")),
+        }
+    }
+
+    /// Compiles a filter. `None` lets everything pass.
+    pub fn filter(source: &str, place: String) -> Result<Option<Expression>, String> {
+        if matches!(source.trim(), "" | "true") { Ok(None) } else { Expression::compile(source, place).map(Some) }
+    }
+}
+
+/// The errors that expressions threw.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub count: u64,
+    pub notes: Vec<String>,
+}
+
+/// Prepares one chunk's expressions, and learns from them which fields are worth extracting.
+pub(crate) struct Binder<'a> {
+    env: &'a Env,
+    faults: &'a RefCell<Faults>,
+    pub event: Event<'a>,
+    pub needs: Needs,
+}
+
+/// The fields that something looks at.
+#[derive(Default)]
+pub(crate) struct Needs {
+    pub named: Vec<Key>,
+    /// Every field that is not internal.
+    pub written: bool,
+    pub everything: bool,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(env: &'a Env, faults: &'a RefCell<Faults>) -> Self {
+        Binder { env, faults, event: Event::new(), needs: Needs::default() }
+    }
+
+    pub fn formula(&mut self, expression: &'a Expression) -> Formula<'a> {
+        self.bind(&expression.expr, &expression.place)
+    }
+
+    fn bind(&mut self, expr: &'a Expr, place: &'a str) -> Formula<'a> {
+        let keys: Vec<Key> = expr.fields().iter().map(|name| self.event.intern(name)).collect();
+        self.needs.named.extend(&keys);
+        self.needs.everything |= expr.reads_whole_event();
+        Formula { place, whole: expr.reads_whole_event(), bound: expr.bind(self.env), keys, faults: self.faults }
+    }
+
+    pub fn filter(&mut self, expr: &'a Option<Expression>) -> Filter<'a> {
+        Filter(expr.as_ref().map(|expr| self.formula(expr)))
+    }
+
+    /// `name = expr`, as in a rule's fields or a collector's.
+    pub fn assignments(&mut self, fields: &'a [(String, Expr)]) -> Assignments<'a> {
+        Assignments(fields.iter().map(|(name, expr)| (self.event.intern(name), self.bind(expr, name))).collect())
+    }
+}
+
+/// An expression that is ready for one chunk's events. If it throws, its value is `undefined`.
+pub(crate) struct Formula<'a> {
+    place: &'a str,
+    whole: bool,
+    bound: Bound<'a>,
+    keys: Vec<Key>,
+    faults: &'a RefCell<Faults>,
+}
+
+impl<'a> Formula<'a> {
+    pub fn value(&mut self, event: &Event<'_>) -> Option<Value> {
+        self.call(event, Bound::value).flatten()
+    }
+
+    fn call<T>(
+        &mut self,
+        event: &Event<'_>,
+        run: impl FnOnce(&mut Bound<'a>, &[Arg<'_>]) -> Result<T, Thrown>,
+    ) -> Option<T> {
+        let whole = self.whole.then(|| event.to_json());
+        let args = self.keys.iter().map(|&key| arg(event.get(key))).chain(whole.as_deref().map(Arg::Json));
+        let mut few = [Arg::Undefined; 4];
+        let result = match self.keys.len() + usize::from(whole.is_some()) {
+            count if count <= few.len() => {
+                few.iter_mut().zip(args).for_each(|(place, arg)| *place = arg);
+                run(&mut self.bound, &few[..count])
+            }
+            _ => run(&mut self.bound, &args.collect::<Vec<_>>()),
+        };
+        result.inspect_err(|thrown| self.report(thrown)).ok()
+    }
+
+    #[cold]
+    fn report(&self, thrown: &Thrown) {
+        let mut faults = self.faults.borrow_mut();
+        faults.count += 1;
+        if faults.notes.len() < MAX_NOTES {
+            let note = format!("{}: the expression threw, and gave undefined: {thrown}", self.place);
+            if !faults.notes.contains(&note) {
+                faults.notes.push(note);
+            }
+        }
+    }
+}
+
+#[inline]
+fn arg(value: Option<Field<'_>>) -> Arg<'_> {
+    match value {
+        None => Arg::Undefined,
+        Some(Field::Text(text)) => Arg::Str(text),
+        Some(Field::Quoted(json)) => Arg::Str(json::unquote(json)),
+        Some(Field::Time(ms)) => Arg::Number(ms as f64 / 1000.0),
+        Some(Field::Json(json)) => json.parse::<i32>().map_or(Arg::Json(json), |small| Arg::Number(small.into())),
+    }
+}
+
+/// A condition that may be absent.
+pub(crate) struct Filter<'a>(Option<Formula<'a>>);
+
+impl Filter<'_> {
+    #[inline]
+    pub fn passes(&mut self, event: &Event<'_>) -> bool {
+        self.0.as_mut().is_none_or(|formula| formula.call(event, Bound::test) == Some(true))
+    }
+}
+
+/// Top-level fields that are set in order, each seeing the ones before it.
+pub(crate) struct Assignments<'a>(Vec<(Key, Formula<'a>)>);
+
+impl Assignments<'_> {
+    #[inline]
+    pub fn apply(&mut self, event: &mut Event<'_>) {
+        for (key, formula) in &mut self.0 {
+            let value = formula.value(event);
+            event.assign(*key, value);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! JSON as text: values are checked and located, never built, so their digits and order stay as written.
+
+mod keys;
+mod scan;
+#[cfg(test)]
+pub(crate) mod tests;
+mod text;
+
+use std::borrow::Cow;
+
+pub(crate) use keys::{Key, Keys};
+pub(crate) use scan::elements;
+pub(crate) use text::{write_label, write_string, write_unescaped};
+
+/// A value, in whichever form cost nothing to obtain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Field<'a> {
+    /// A string's own characters.
+    Text(&'a str),
+    /// A JSON string that has no escapes, with its quotes.
+    Quoted(&'a str),
+    /// Any valid JSON, without white space around it.
+    Json(&'a str),
+    /// Epoch milliseconds, which JSON and expressions see as seconds.
+    Time(i64),
+}
+
+impl<'a> Field<'a> {
+    /// Wraps valid JSON.
+    pub fn from_json(json: &'a str) -> Self {
+        let plain = json.starts_with('"') && memchr::memchr(b'\\', json.as_bytes()).is_none();
+        if plain { Field::Quoted(json) } else { Field::Json(json) }
+    }
+
+    #[inline]
+    pub fn is_string(self) -> bool {
+        matches!(self, Field::Text(_)) || self.json().is_some_and(|json| json.starts_with('"'))
+    }
+
+    /// The characters of a string.
+    #[inline]
+    pub fn string(self) -> Option<Cow<'a, str>> {
+        match self {
+            Field::Text(text) => Some(text.into()),
+            Field::Quoted(json) => Some(unquote(json).into()),
+            Field::Json(json) if json.starts_with('"') => Some(text::unescaped(unquote(json))),
+            Field::Json(_) | Field::Time(_) => None,
+        }
+    }
+
+    /// The JSON that the value was read from, if it was.
+    #[inline]
+    pub fn json(self) -> Option<&'a str> {
+        match self {
+            Field::Quoted(json) | Field::Json(json) => Some(json),
+            Field::Text(_) | Field::Time(_) => None,
+        }
+    }
+
+    /// Appends the value as JSON on one line.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Field::Text(text) => write_string(text, out),
+            Field::Json(json) if json.starts_with(['{', '[']) => text::write_on_one_line(json, out),
+            Field::Quoted(json) | Field::Json(json) => out.extend_from_slice(json.as_bytes()),
+            Field::Time(ms) => text::write_seconds(ms, out),
+        }
+    }
+
+    /// The value as JSON on one line.
+    pub fn to_json(self) -> String {
+        build(|out| self.write(out))
+    }
+}
+
+/// What stands between the quotes of a JSON string.
+#[inline]
+pub(crate) fn unquote(json: &str) -> &str {
+    &json[1..json.len() - 1]
+}
+
+/// Collects what this module's writers append.
+pub(crate) fn build(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8(out).expect("the writers append whole characters")
+}
+
+/// Appends an object.
+#[inline]
+pub(crate) fn write_object<'a>(members: impl Iterator<Item = (&'a str, Field<'a>)>, out: &mut Vec<u8>) {
+    out.push(b'{');
+    for (index, (name, value)) in members.enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write_label(name, out);
+        value.write(out);
+    }
+    out.push(b'}');
+}
+
+/// The members of an object in order, each name once with its last value. `None` for anything else.
+pub(crate) fn members(json: &str) -> Option<Vec<(String, Field<'_>)>> {
+    let (mut keys, mut values) = (Keys::default(), Vec::new());
+    let valid = keys.scan(json, |key, value| match values.get_mut(key.index()) {
+        Some(earlier) => *earlier = value,
+        None => values.push(value),
+    });
+    valid.then(|| keys.names().map(str::to_owned).zip(values).collect())
+}

@@ -1,0 +1,99 @@
+//! Writes strings and times as JSON, and reads JSON strings back.
+
+use std::borrow::Cow;
+
+use super::build;
+use super::scan::find_special;
+
+/// Appends `text` as a JSON string.
+pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
+    let bytes = text.as_bytes();
+    out.push(b'"');
+    let mut at = 0;
+    while let Some(special) = find_special(bytes, at) {
+        // Quotes come every few bytes in a `_raw` that is JSON, and a copy of fixed length needs no call.
+        match bytes[at..].first_chunk::<32>() {
+            Some(block) if special - at <= 32 => {
+                let end = out.len() + special - at;
+                out.extend_from_slice(block);
+                out.truncate(end);
+            }
+            _ => out.extend_from_slice(&bytes[at..special]),
+        }
+        match bytes[special] {
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            byte => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+        }
+        at = special + 1;
+    }
+    out.extend_from_slice(&bytes[at..]);
+    out.push(b'"');
+}
+
+/// Appends `"name":`.
+pub(crate) fn write_label(name: &str, out: &mut Vec<u8>) {
+    write_string(name, out);
+    out.push(b':');
+}
+
+/// Appends valid JSON without its line ends and indentation. Neither can be part of a string.
+pub(super) fn write_on_one_line(json: &str, out: &mut Vec<u8>) {
+    let mut rest = json.as_bytes();
+    while let Some(line_end) = memchr::memchr2(b'\n', b'\r', rest) {
+        out.extend_from_slice(&rest[..line_end]);
+        rest = rest[line_end..].trim_ascii_start();
+    }
+    out.extend_from_slice(rest);
+}
+
+/// Appends epoch milliseconds as seconds, with no trailing zeros.
+pub(super) fn write_seconds(ms: i64, out: &mut Vec<u8>) {
+    if ms < 0 {
+        out.push(b'-');
+    }
+    let (seconds, fraction) = (ms.unsigned_abs() / 1000, ms.unsigned_abs() % 1000);
+    out.extend_from_slice(itoa::Buffer::new().format(seconds).as_bytes());
+    if fraction != 0 {
+        let digit = |unit: u64| b'0' + (fraction / unit % 10) as u8;
+        out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+        while out.last() == Some(&b'0') {
+            out.pop();
+        }
+    }
+}
+
+/// The characters of a valid JSON string, given without its quotes.
+pub(super) fn unescaped(content: &str) -> Cow<'_, str> {
+    if content.contains('\\') { build(|out| write_unescaped(content, out)).into() } else { content.into() }
+}
+
+/// Appends the characters of a valid JSON string, given without its quotes. Half a surrogate pair becomes U+FFFD.
+pub(crate) fn write_unescaped(content: &str, out: &mut Vec<u8>) {
+    let bytes = content.as_bytes();
+    let unit_at = |at: usize| u16::from_str_radix(content.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    out.reserve(bytes.len());
+    let mut at = 0;
+    while let Some(backslash) = find_special(bytes, at) {
+        out.extend_from_slice(&bytes[at..backslash]);
+        at = backslash + 2;
+        match bytes[backslash + 1] {
+            b'b' => out.push(0x08),
+            b'f' => out.push(0x0c),
+            b'n' => out.push(b'\n'),
+            b'r' => out.push(b'\r'),
+            b't' => out.push(b'\t'),
+            b'u' => {
+                let units = [backslash, backslash + 6].into_iter().map_while(unit_at);
+                let character = char::decode_utf16(units).next().and_then(Result::ok);
+                let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+                out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                at = backslash + 6 * character.len_utf16();
+            }
+            byte => out.push(byte),
+        }
+    }
+    out.extend_from_slice(&bytes[at..]);
+}

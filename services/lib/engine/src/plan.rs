@@ -1,0 +1,83 @@
+//! A job's data path, compiled once.
+
+use trawl_expr::{Env, Expr};
+use trawl_model::Catalog;
+use trawl_model::config::{Collector, Destination};
+use trawl_model::time::TimeRange;
+
+use crate::formula::Expression;
+use crate::pipeline::Pipeline;
+use crate::read::Rules;
+use crate::routes::Routes;
+use crate::tracking::{Memory, Tracker};
+
+/// What a [`Plan`] is made from.
+pub struct Settings<'a> {
+    /// Holds the rulesets, pipelines, routes and destinations.
+    pub catalog: &'a Catalog,
+    /// The job's collector.
+    pub collector: &'a Collector,
+    /// What expressions see as `C`.
+    pub env: Env,
+    /// The job's time range.
+    pub range: TimeRange,
+    /// The job's filter.
+    pub filter: Option<&'a str>,
+    /// Replaces the routes and `input.output`.
+    pub output: Option<&'a Destination>,
+    /// The events' `__inputId`.
+    pub input_id: String,
+    /// When the job was created. State never moves past it.
+    pub created_ms: i64,
+    /// The run starts from saved state, so no event is too early.
+    pub from_saved_state: bool,
+    /// A stateful collector of files or objects: bookmarks remember the events past `latest`.
+    pub tracks_objects: bool,
+    /// For other stateful collectors, the state and fingerprints that the job started with.
+    pub tracking: Option<Memory>,
+}
+
+/// One job's compiled data path, which all its sessions share.
+pub struct Plan {
+    pub(crate) env: Env,
+    pub(crate) rules: Rules,
+    pub(crate) input_id: String,
+    /// The part of the job's range that drops events.
+    pub(crate) range: TimeRange,
+    pub(crate) tracks_objects: bool,
+    pub(crate) filter: Option<Expression>,
+    pub(crate) metadata: Vec<(String, Expr)>,
+    pub(crate) tracker: Option<Tracker>,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) routes: Routes,
+}
+
+impl Plan {
+    /// Compiles the rules, expressions, pipelines and routes. The error names what is wrong.
+    pub fn new(settings: Settings<'_>) -> Result<Plan, String> {
+        let Settings { catalog, collector, env, range, .. } = settings;
+        let range = match collector.disable_time_filter() {
+            true => TimeRange::default(),
+            false => TimeRange { earliest_ms: range.earliest_ms.filter(|_| !settings.from_saved_state), ..range },
+        };
+        let (input, state_tracking) = (&collector.input, &collector.schedule.run.state_tracking);
+        let tracker = settings.tracking.map(|frozen| Tracker::new(state_tracking, frozen, settings.created_ms));
+        Ok(Plan {
+            rules: Rules::new(catalog, collector, &env)?,
+            env,
+            input_id: settings.input_id,
+            range,
+            tracks_objects: settings.tracks_objects,
+            filter: Expression::filter(settings.filter.unwrap_or_default(), "filter".into())?,
+            metadata: input.metadata.iter().map(|field| (field.name.clone(), Expr::or_literal(&field.value))).collect(),
+            tracker: tracker.transpose()?,
+            pipeline: Pipeline::compile(catalog, input.pipeline.as_deref())?,
+            routes: Routes::compile(catalog, input, settings.output)?,
+        })
+    }
+
+    /// The ids of the destinations that events can reach.
+    pub fn destinations(&self) -> impl Iterator<Item = &str> {
+        self.routes.destinations.iter().map(|destination| destination.id.as_str())
+    }
+}

@@ -1,0 +1,72 @@
+//! Takes one chunk's events through every step, from record to encoded batch.
+
+use std::cell::RefCell;
+
+use crate::destination::Parcel;
+use crate::event::TIME;
+use crate::formula::{Binder, Faults};
+use crate::read::{Chunk, Position};
+use crate::record::{Loader, constants};
+use crate::stream::Context;
+use crate::tracking::Draft;
+use crate::window::Timing;
+use crate::{Counters, Error};
+
+/// What came of a chunk.
+pub(crate) struct Processed {
+    pub parcels: Vec<Parcel>,
+    pub counters: Counters,
+    pub notes: Vec<String>,
+    /// How many of the events that the time range dropped were past its end.
+    pub late: u64,
+    pub end: Position,
+}
+
+/// Only tracking makes one chunk depend on another.
+pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft<'_>>) -> Result<Processed, Error> {
+    let Context { plan, origin, window } = context;
+    let faults = RefCell::new(Faults::default());
+    let parent = chunk.parent.as_deref().map(constants).unwrap_or_default();
+
+    let mut binder = Binder::new(&plan.env, &faults);
+    let mut filter = binder.filter(&plan.filter);
+    let mut metadata = binder.assignments(&plan.metadata);
+    let mut ledger = draft.map(|draft| draft.start(&mut binder));
+    let mut pipeline = plan.pipeline.start(&mut binder);
+    let mut router = plan.routes.start(&mut binder);
+    if !window.is_unbounded() {
+        binder.needs.named.push(TIME);
+    }
+    let mut loader = Loader::new(chunk, origin, &parent, &mut binder);
+    let event = &mut binder.event;
+
+    let (mut counters, mut late, text) = (Counters::default(), 0, &*chunk.text);
+    for (record, range) in (chunk.first_record..).zip(&chunk.records) {
+        loader.load(&text[range.start as usize..range.end as usize], event);
+        let time = event.timestamp();
+        let fate = match window.place(record, time) {
+            Timing::Settled => continue,
+            Timing::Early => &mut counters.dropped_time_range,
+            Timing::Late => &mut late,
+            Timing::Within if !filter.passes(event) => &mut counters.dropped_filter,
+            Timing::Within => {
+                metadata.apply(event);
+                if ledger.as_mut().is_some_and(|ledger| !ledger.admit(event)) {
+                    &mut counters.dropped_duplicate
+                } else if pipeline.pass(event) && router.send(event)? {
+                    &mut counters.events_delivered
+                } else {
+                    &mut counters.dropped_pipeline
+                }
+            }
+        };
+        *fate += 1;
+        counters.events_read += 1;
+        counters.undated += u64::from(time.is_none() && loader.is_timed());
+    }
+
+    let Faults { count, notes } = faults.take();
+    counters.dropped_time_range += late;
+    counters.expression_errors = count;
+    Ok(Processed { parcels: router.finish(), counters, notes, late, end: chunk.end.clone() })
+}

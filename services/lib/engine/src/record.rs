@@ -1,0 +1,136 @@
+//! Makes an event of each record in a chunk, extracting no more than something will look at.
+
+use std::borrow::Cow;
+
+use memchr::memmem::Finder;
+use trawl_expr::{Map, time};
+
+use crate::event::{Event, RAW, TIME, TIMESTAMP_EXTRACTED, is_internal, seconds_to_ms};
+use crate::formula::{Assignments, Binder};
+use crate::json::{Field, Key};
+use crate::read::{Chunk, Clock, Columns, Layout};
+
+/// Fields as names and JSON.
+pub(crate) type Constants = Vec<(String, String)>;
+
+pub(crate) fn constants(fields: &Map) -> Constants {
+    fields.iter().map(|(name, value)| (name.clone(), value.to_string())).collect()
+}
+
+/// What all the events of a stream have in common.
+pub(crate) struct Origin {
+    /// As JSON.
+    pub source: String,
+    /// These win over a record's own fields.
+    pub fields: Constants,
+    pub reference_ms: Option<i64>,
+}
+
+pub(crate) struct Loader<'a> {
+    chunk: &'a Chunk,
+    /// `None` if nothing looks at the time.
+    clock: Option<Clock>,
+    /// Unset if nothing looks at the records' own fields, except for a `_raw`.
+    extracts: bool,
+    own_raw: Finder<'static>,
+    /// For events that have no such field of their own.
+    defaults: Vec<(Key, Field<'a>)>,
+    overrides: Vec<(Key, Field<'a>)>,
+    rule_fields: Assignments<'a>,
+    column_keys: Vec<Key>,
+    cells: Vec<Option<Cow<'a, str>>>,
+}
+
+impl<'a> Loader<'a> {
+    /// Comes after all else has been bound, when `binder` knows what is needed.
+    pub fn new(chunk: &'a Chunk, origin: &'a Origin, parent: &'a Constants, binder: &mut Binder<'a>) -> Self {
+        let rule_fields = binder.assignments(&chunk.rule.fields);
+        let Binder { event, needs, .. } = binder;
+        let all = needs.written || needs.everything;
+        let mut wanted = |name: &str, json: &'a str| {
+            let key = event.intern(name);
+            let is_wanted = needs.everything || needs.named.contains(&key) || (all && !is_internal(name));
+            is_wanted.then(|| (key, Field::from_json(json)))
+        };
+        let mut defaults: Vec<_> = parent.iter().filter_map(|(name, json)| wanted(name, json)).collect();
+        defaults.extend(wanted("source", &origin.source));
+        let overrides: Vec<_> = origin.fields.iter().filter_map(|(name, json)| wanted(name, json)).collect();
+
+        let is_given = |key: &Key| *key == RAW || overrides.iter().any(|(given, _)| given == key);
+        let is_timed = all || needs.named.contains(&TIME) || needs.named.contains(&TIMESTAMP_EXTRACTED);
+        let now_ms = jiff::Timestamp::now().as_millisecond();
+        Loader {
+            chunk,
+            clock: is_timed.then(|| Clock { now_ms, reference_ms: origin.reference_ms.unwrap_or(now_ms) }),
+            extracts: all || !needs.named.iter().all(is_given),
+            own_raw: Finder::new(br#""_raw""#),
+            defaults,
+            overrides,
+            rule_fields,
+            column_keys: Vec::new(),
+            cells: Vec::new(),
+        }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.clock.is_some()
+    }
+
+    #[inline]
+    pub fn load(&mut self, raw: &'a str, event: &mut Event<'a>) {
+        match &self.chunk.layout {
+            Layout::Json if self.extracts || self.own_raw.find(raw.as_bytes()).is_some() => {
+                event.start_json(raw);
+                if !event.get(RAW).is_some_and(Field::is_string) {
+                    event.set(RAW, Field::Text(raw));
+                }
+            }
+            Layout::Columns(columns) if self.extracts || columns.names().iter().any(|name| name == "_raw") => {
+                self.load_columns(columns, raw, event);
+            }
+            _ => event.start(raw),
+        }
+        if let Some(clock) = &self.clock {
+            let member = |name: &str| event.get(event.keys().find(name)?)?.json();
+            let found = event.get(TIME).and_then(own_time).or_else(|| self.chunk.rule.time(raw, member, clock));
+            event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
+        }
+        for &(key, value) in &self.defaults {
+            if event.get(key).is_none() {
+                event.set(key, value);
+            }
+        }
+        for &(key, value) in &self.overrides {
+            event.set(key, value);
+        }
+        self.rule_fields.apply(event);
+    }
+
+    fn load_columns(&mut self, columns: &Columns, raw: &'a str, event: &mut Event<'a>) {
+        event.start(raw);
+        columns.split(raw, &mut self.cells);
+        for index in self.column_keys.len()..self.cells.len() {
+            let mut name = columns.names().get(index).cloned().unwrap_or_else(|| format!("field_{}", index + 1));
+            while index >= columns.names().len() && columns.names().contains(&name) {
+                name.push('_');
+            }
+            self.column_keys.push(event.intern(&name));
+        }
+        for (&key, cell) in self.column_keys.iter().zip(&self.cells) {
+            match cell {
+                Some(Cow::Borrowed(text)) => event.set(key, Field::Text(text)),
+                Some(Cow::Owned(text)) => event.set_json(key, Field::Text(text).to_json()),
+                None => {}
+            }
+        }
+    }
+}
+
+/// A `_time` that is a number, as Trawl writes it. Other spellings are for the rule to read.
+fn own_time(value: Field<'_>) -> Option<i64> {
+    let number = match value {
+        Field::Json(text) | Field::Text(text) => fast_float2::parse(text).ok()?,
+        Field::Quoted(_) | Field::Time(_) => return None,
+    };
+    time::from_epoch_number(number).or_else(|| seconds_to_ms(number))
+}

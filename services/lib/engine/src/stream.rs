@@ -1,0 +1,131 @@
+//! One file or response on its way through a session.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use trawl_expr::Map;
+
+use crate::bookmark::{Bookmark, Progress};
+use crate::json::Field;
+use crate::plan::Plan;
+use crate::read::{Body, Open, Position, ReadError, Reader, Seekable};
+use crate::record::{Origin, constants};
+use crate::window::Window;
+
+/// A stream to open.
+pub struct Input {
+    /// Its content.
+    pub body: Body,
+    /// The `source` of events that have none of their own.
+    pub source: String,
+    /// Path captures, `__collectible` and the like. They win over a record's own fields.
+    pub fields: Map,
+    /// The date that a timestamp without a year is taken to be near.
+    pub reference_ms: Option<i64>,
+    /// Where an earlier attempt or run ended.
+    pub resume: Option<Bookmark>,
+    /// It will be read again if it grows, so a half-written last line can wait.
+    pub may_grow: bool,
+}
+
+/// An open stream, which [`Session::pump`](crate::Session::pump) moves on.
+pub struct Stream {
+    pub(crate) reader: Reader,
+    pub(crate) context: Arc<Context>,
+    pub(crate) is_live: bool,
+    pub(crate) has_failed: bool,
+    /// These three cover what the session holds, and nothing that was only read.
+    pub(crate) progress: Option<Progress>,
+    pub(crate) events_read: u64,
+    pub(crate) bytes_read: u64,
+    restarted: bool,
+}
+
+/// What any thread needs to process the stream's chunks.
+pub(crate) struct Context {
+    pub plan: Arc<Plan>,
+    pub origin: Origin,
+    pub window: Window,
+}
+
+impl Stream {
+    pub(crate) fn open(plan: &Arc<Plan>, input: Input) -> Result<Stream, ReadError> {
+        let Input { mut body, source, mut fields, reference_ms, mut resume, may_grow } = input;
+        fields.insert("__inputId".into(), plan.input_id.clone().into());
+        let mut scope = fields.clone();
+        scope.entry("source").or_insert_with(|| source.clone().into());
+        let open =
+            |body, resume: Option<&Position>| Reader::open(&plan.rules, Open { body, scope: &scope, resume, may_grow });
+
+        let (is_live, was_resumed) = (matches!(body, Body::Live(_)), resume.is_some());
+        // Going back over records skips most of them, which is right only if all of them are unchanged.
+        if let Some(Bookmark { end, revisit: Some(_), .. }) = &resume {
+            let is_unchanged;
+            (body, is_unchanged) = match body {
+                Body::Seekable(content) => {
+                    let mut content = Shared(Arc::new(Mutex::new(content)));
+                    let restarted = open(Body::Seekable(Box::new(content.clone())), Some(end))?.restarted();
+                    content.rewind().map_err(ReadError::Io)?;
+                    (Body::Seekable(Box::new(content)), !restarted)
+                }
+                live => (live, false),
+            };
+            resume = resume.filter(|_| is_unchanged);
+        }
+        let progress = resume.as_ref().map(Progress::resuming);
+        let reader = open(body, progress.as_ref().map(Progress::position))?;
+        let (resume, progress) = if reader.restarted() { (None, None) } else { (resume, progress) };
+
+        fields.insert("__breaker".into(), reader.rule_name().into());
+        let origin = Origin { source: Field::Text(&source).to_json(), fields: constants(&fields), reference_ms };
+        let revisited = resume.and_then(|bookmark| bookmark.revisit).map(|revisit| revisit.stretches);
+        let window = Window::new(plan.range, revisited.unwrap_or_default());
+        Ok(Stream {
+            reader,
+            context: Arc::new(Context { plan: plan.clone(), origin, window }),
+            is_live,
+            has_failed: false,
+            restarted: was_resumed && progress.is_none(),
+            progress,
+            events_read: 0,
+            bytes_read: 0,
+        })
+    }
+
+    /// The rule that breaks it.
+    pub fn rule_name(&self) -> &str {
+        self.reader.rule_name()
+    }
+
+    /// How many of its events the session has taken since it was opened, dropped ones included.
+    pub fn events_read(&self) -> u64 {
+        self.events_read
+    }
+
+    /// Where its kept output ends, earlier runs' included. `None` if nothing of it is kept.
+    pub fn bookmark(&self) -> Option<Bookmark> {
+        self.progress.as_ref().map(|progress| progress.bookmark(&self.context.window))
+    }
+
+    /// Whether its content no longer matched the bookmark, so that it is read from the start.
+    pub fn restarted(&self) -> bool {
+        self.restarted
+    }
+}
+
+/// A body that two readers use in turn.
+#[derive(Clone)]
+struct Shared(Arc<Mutex<Box<dyn Seekable>>>);
+
+impl Read for Shared {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.lock().read(buffer)
+    }
+}
+
+impl Seek for Shared {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.0.lock().seek(position)
+    }
+}

@@ -1,0 +1,78 @@
+//! Joins a job's shares into the collector's next memory.
+
+use serde_json::Value;
+use trawl_expr::{Env, Expr, Map, time};
+use trawl_model::config::StateTracking;
+
+use super::share::Share;
+use super::{LATEST_TIME, Memory, or_empty, overflow_note};
+use crate::formula::Expression;
+use crate::tracking::fingerprints::Fingerprints;
+
+/// The next memory, in the making.
+pub struct Merge {
+    expr: Expr,
+    env: Env,
+    window_ms: i64,
+    state: Value,
+    /// Of this, only the delivered and the forgotten count.
+    all: Share,
+    /// The least of the finished tasks' newest times.
+    slowest_ms: Option<i64>,
+    failure: Option<String>,
+}
+
+impl Merge {
+    /// Starts from the memory that the job was created with.
+    pub fn new(conf: &StateTracking, env: &Env, frozen: Memory) -> Result<Merge, String> {
+        let place = "stateTracking.stateMergeExpression".to_owned();
+        Ok(Merge {
+            expr: Expression::compile(&conf.state_merge_expression, place)?.expr,
+            env: env.clone(),
+            window_ms: conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX),
+            all: Share { delivered: Fingerprints::from_saved(&frozen.fingerprints)?, ..Share::default() },
+            state: or_empty(frozen.state),
+            slowest_ms: None,
+            failure: None,
+        })
+    }
+
+    /// Adds a task's last share. A task that has not `finished` gives only its fingerprints.
+    pub fn add(&mut self, share: Share, finished: bool) {
+        let Share { summary, delivered, .. } = share;
+        self.all.delivered.add_all(delivered);
+        self.all.summary.forgotten_ms = self.all.summary.forgotten_ms.max(summary.forgotten_ms);
+        self.all.trim();
+        if !finished {
+            return;
+        }
+        self.slowest_ms = self.slowest_ms.into_iter().chain(summary.newest_ms).min();
+        let Some(state) = summary.state else { return };
+        let scope = Map::from_iter([("prevState".into(), self.state.clone()), ("newState".into(), state)]);
+        match self.expr.eval(&self.env, &scope) {
+            Ok(Some(merged)) if merged.is_object() => self.state = merged,
+            Ok(_) => {}
+            Err(thrown) => self.failure = Some(format!("stateTracking.stateMergeExpression threw: {thrown}")),
+        }
+    }
+
+    /// Where the dedupe window starts. A state of another shape may hold a time for each task, so the slowest counts.
+    fn window_start_ms(&self) -> i64 {
+        let latest_ms = self.state.get(LATEST_TIME).and_then(Value::as_f64).and_then(time::from_epoch_number);
+        latest_ms.or(self.slowest_ms).map_or(i64::MIN, |state_ms| state_ms.saturating_sub(self.window_ms))
+    }
+
+    /// Warnings for the job's log, about the shares added so far.
+    pub fn notes(&self) -> Vec<String> {
+        let has_overflowed = self.all.summary.forgotten_ms >= Some(self.window_start_ms());
+        self.failure.iter().cloned().chain(has_overflowed.then(overflow_note)).collect()
+    }
+
+    /// The memory to save.
+    pub fn finish(mut self) -> Memory {
+        self.all.delivered.forget_before(self.window_start_ms());
+        let mut fingerprints = Vec::new();
+        self.all.delivered.write(&mut fingerprints);
+        Memory { state: self.state, fingerprints }
+    }
+}
