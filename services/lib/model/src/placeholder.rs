@@ -86,6 +86,11 @@ fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
             let quoted = json!(value).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         },
+        // In a path, a quoted token stands for its own text.
+        Syntax::Path => |value| {
+            let escaped = |c: char| if "$*'\"`".contains(c) { format!("${{{}}}", json!(c)) } else { c.to_string() };
+            value.chars().map(escaped).collect::<String>().replace("C.", "${'C'}.")
+        },
         _ => str::to_owned,
     };
     replace(&site.text, holes.iter().map(|(range, value)| (range.clone(), escape(value))))
