@@ -4,9 +4,14 @@
 //! readers' sight and publishes them when told. Neither knows of jobs, checkpoints or gRPC.
 
 mod destination;
+mod destinations;
 mod failure;
+mod location;
 mod source;
+mod sources;
 
 pub use destination::{Outlet, StagedFile, Staging};
+pub use destinations::{open_outlet, output_root};
 pub use failure::{Failure, Fault};
 pub use source::{Credential, Feed, Found, Host, Item, Log, ObjectVersion, Part, Policy, Source, SourceContext};
+pub use sources::open_source;
