@@ -1,8 +1,12 @@
 //! What every service needs in order to call, and be called by, the others.
 
+pub mod auth;
 mod channel;
+pub mod objects;
 pub mod request;
 mod retry;
+mod shipper;
 
 pub use channel::{Channel, MAX_INTERNAL_MESSAGE, Peers, Switchboard};
 pub use retry::{Backoff, is_passing, persist};
+pub use shipper::{JobFiles, Shipper, job_log_entry};

@@ -1,0 +1,19 @@
+//! Who may call what, and the record of what they changed.
+//!
+//! A [`Gate`] stands in front of a listener. It learns who calls from the bearer token, looks the RPC up in the table
+//! of `policy`, writes changes to the audit log, and tells the handler who the [`caller`] is.
+
+mod audit;
+mod body;
+mod caller;
+mod gate;
+mod policy;
+mod token;
+
+pub use caller::{Caller, RESERVED_NAMES, caller, role_name};
+pub use gate::{Gate, Gated};
+pub use token::{ServerTokens, hash, new_secret};
+pub use trawl_proto::v1::Role;
+
+/// The largest request that a user may send.
+pub const MAX_PUBLIC_REQUEST: usize = 16 << 20;
