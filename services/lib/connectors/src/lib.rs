@@ -6,6 +6,7 @@
 mod destination;
 mod destinations;
 mod failure;
+mod http;
 mod location;
 mod source;
 mod sources;

@@ -1,6 +1,9 @@
 //! The types of source. Adding one takes a folder here and a line in [`open_source`].
 
+mod health_check;
 mod objects;
+mod rest;
+mod splunk;
 
 use std::sync::Arc;
 
@@ -13,6 +16,8 @@ pub async fn open_source(cx: SourceContext) -> Result<Arc<dyn Source>, Failure> 
     Ok(match &cx.collector.collector.source {
         SourceConf::Filesystem(conf) => Arc::new(objects::Objects::filesystem(conf, &cx)?),
         SourceConf::S3(conf) => Arc::new(objects::Objects::s3(conf, &cx)?),
-        other => return Err(Failure::permanent(format!("this version cannot collect from {}", other.type_name()))),
+        SourceConf::Rest(conf) => Arc::new(rest::RestSource::new(conf, &cx)?),
+        SourceConf::HealthCheck(conf) => Arc::new(health_check::HealthCheckSource::new(conf, &cx)?),
+        SourceConf::Splunk(conf) => Arc::new(splunk::SplunkSource::new(conf, &cx)?),
     })
 }
