@@ -1,6 +1,7 @@
 //! A configuration that is ready to run.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::config::{self, Collector, Destination, Group, Hidden, HmacFunction, P
 use crate::{Kind, Object, Problem, Problems, Severity, builtin, schema};
 
 /// Checked objects by id, the built-in ones included. Every id that a collector can reach is here, save a Secret's.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     /// The collectors.
     pub collectors: BTreeMap<String, Collector>,
@@ -73,6 +74,13 @@ impl Catalog {
             Kind::Group => self.group = typed(object, tidy)?,
         }
         Ok(())
+    }
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Variables and expressions may hold credentials.
+        f.debug_struct("Catalog").field("collectors", &self.collectors.keys()).finish_non_exhaustive()
     }
 }
 

@@ -9,6 +9,7 @@ mod catalog;
 mod check;
 pub mod config;
 mod file;
+pub mod job;
 
 mod location;
 mod needs;
@@ -18,6 +19,8 @@ mod problem;
 mod redact;
 mod schema;
 mod secret_sources;
+#[cfg(test)]
+mod tests;
 pub mod time;
 
 pub use catalog::Catalog;

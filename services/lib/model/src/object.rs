@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use crate::problem::{Problem, Problems, Severity, loosely, nearest};
 
-/// The deepest nesting of an object.
-pub(crate) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 32;
+const MAX_VALUES: usize = 200_000;
+const MAX_PATH_BYTES: usize = 1024;
 const MAX_ID_BYTES: usize = 200;
 const UNSUPPORTED_KINDS: [&str; 4] = ["Connection", "Dataset", "StorageLocation", "Lookup"];
 
@@ -94,9 +95,7 @@ impl Object {
         if !body.is_object() {
             return Err(Problem::error(origin, "", "expected an object, or a list of objects").into());
         }
-        if is_deeper(&body, MAX_DEPTH) {
-            return Err(Problem::error(origin, "", format!("nested more than {MAX_DEPTH} levels deep")).into());
-        }
+        within_limits(&body, 0, 0, &mut { MAX_VALUES }).map_err(|why| Problem::error(origin, "", why))?;
         let kind = kind_of(&body).map_err(|why| Problem::error(origin, "kind", why))?;
         let id = id_of(origin, &body).map_err(|why| Problem::error(origin, "id", why))?;
         Ok(Object { kind, id, body, origin: origin.into() })
@@ -120,11 +119,17 @@ impl fmt::Debug for Object {
     }
 }
 
-fn is_deeper(value: &Value, levels: usize) -> bool {
+/// Counts values against `allowed`. Checking keeps a path for each value, so this bounds its memory too.
+fn within_limits(value: &Value, depth: usize, path_bytes: usize, allowed: &mut usize) -> Result<(), String> {
+    *allowed = allowed.checked_sub(1).ok_or_else(|| format!("an object has more than {MAX_VALUES} values"))?;
     match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
-        Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
-        _ => false,
+        _ if depth > MAX_DEPTH => Err(format!("an object is nested more than {MAX_DEPTH} levels deep")),
+        _ if path_bytes > MAX_PATH_BYTES => Err(format!("a field's path is longer than {MAX_PATH_BYTES} bytes")),
+        Value::Array(items) => items.iter().try_for_each(|item| within_limits(item, depth + 1, path_bytes, allowed)),
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, field)| within_limits(field, depth + 1, path_bytes + key.len(), allowed))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde_json::{Value, json};
-use trawl_expr::{Reading, splice, splice_as};
+use trawl_expr::{Reading, splice_as};
 
 use crate::Object;
 use crate::schema::{self, Site, Syntax};
@@ -74,26 +74,27 @@ pub fn fill(objects: &mut [Object], values: &BTreeMap<String, String>) -> Vec<St
 }
 
 fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
-    let escape: fn(&str) -> String = match site.syntax {
-        Syntax::Expression | Syntax::FieldValue => return splice_as(Reading::Expression, &site.text, holes),
-        Syntax::Request => return splice(&site.text, holes),
-        Syntax::Script => return splice_as(Reading::Script, &site.text, holes),
-        Syntax::Regex if site.text.starts_with('/') => |value| {
-            let escaped = |c: char| if r"\^$.*+?()[]{}|/".contains(c) { format!(r"\{c}") } else { c.to_string() };
-            value.chars().map(escaped).collect()
-        },
-        Syntax::Json if site.text.trim_start().starts_with(['{', '[']) => |value| {
-            let quoted = json!(value).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        },
+    let text = site.text.as_str();
+    match site.syntax {
+        Syntax::Request => splice_as(Reading::RequestField, text, holes),
+        Syntax::Expression | Syntax::FieldValue => splice_as(Reading::Expression, text, holes),
+        Syntax::Regex if text.starts_with('/') => splice_as(Reading::Expression, text, holes),
+        Syntax::Script => splice_as(Reading::Script, text, holes),
+        Syntax::Json if text.trim_start().starts_with(['{', '[']) => {
+            let in_string = |value: &str| {
+                let quoted = json!(value).to_string();
+                quoted[1..quoted.len() - 1].to_owned()
+            };
+            replace(text, holes.iter().map(|(range, value)| (range.clone(), in_string(value))))
+        }
         // In a path, a quoted token stands for its own text.
-        Syntax::Path => |value| {
+        Syntax::Path => {
             let escaped = |c: char| if "$*'\"`".contains(c) { format!("${{{}}}", json!(c)) } else { c.to_string() };
-            value.chars().map(escaped).collect::<String>().replace("C.", "${'C'}.")
-        },
-        _ => str::to_owned,
-    };
-    replace(&site.text, holes.iter().map(|(range, value)| (range.clone(), escape(value))))
+            let in_path = |value: &str| value.chars().map(escaped).collect::<String>().replace("C.", "${'C'}.");
+            replace(text, holes.iter().map(|(range, value)| (range.clone(), in_path(value))))
+        }
+        _ => replace(text, holes.iter().cloned()),
+    }
 }
 
 /// Replaces ranges that are in order and do not overlap.

@@ -53,7 +53,9 @@ const OUT_OF_RANGE: &str = "it is out of range";
 /// `zone` is that of a date that states none, and of the calendar that offsets and snaps follow.
 pub fn resolve(text: &str, now_ms: i64, zone: &TimeZone) -> Result<i64, BadTime> {
     let text = text.trim();
-    let resolved = if text.starts_with(|c: char| c.is_ascii_digit()) {
+    let resolved = if text.len() == 8 && text.starts_with("20") && text.parse::<Date>().is_ok() {
+        Err("it could be a date or epoch seconds; write a date with hyphens")
+    } else if text.starts_with(|c: char| c.is_ascii_digit()) {
         absolute(text, zone).ok_or(SPELLINGS)
     } else {
         relative(text, now_ms, zone)
@@ -165,14 +167,17 @@ fn snap(time: &ZonedDateTime, term: &str) -> Result<ZonedDateTime, &'static str>
 }
 
 /// Reads five cron fields, or six with seconds first.
+///
+/// A schedule for every hour runs through both passes of an hour that daylight saving repeats. Any other names its
+/// hours: a repeated one runs once, and a skipped one runs just after the gap.
 pub fn cron(text: &str) -> Result<Cron, BadTime> {
-    let parser = CronParser::builder()
-        .seconds(Seconds::Optional)
-        .year(Year::Disallowed)
-        .sloppy_ranges(true)
-        .fixed_time_rule(FixedTimeRule::NoWildcard)
-        .build();
-    parser.parse(text.trim()).map_err(|why| {
-        BadTime(format!("`{text}` is not a cron schedule of five fields, or six with seconds first: {why}"))
-    })
+    let parse = |rule| {
+        let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
+        parser.fixed_time_rule(rule).build().parse(text.trim()).map_err(|why| {
+            BadTime(format!("`{text}` is not a cron schedule of five fields, or six with seconds first: {why}"))
+        })
+    };
+    let cron = parse(FixedTimeRule::All)?;
+    let every_hour = (0..24).all(|hour| cron.pattern.hour_match(hour).unwrap_or(false));
+    if every_hour { parse(FixedTimeRule::SingleValue) } else { Ok(cron) }
 }

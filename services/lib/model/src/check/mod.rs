@@ -6,7 +6,7 @@ mod syntax;
 
 use std::collections::BTreeSet;
 
-use crate::schema::{self, Reading};
+use crate::schema::{self, Reading, Syntax};
 use crate::{Catalog, Object, Problem, Severity, placeholder, redact};
 
 /// What the objects are checked for.
@@ -33,9 +33,13 @@ pub(crate) fn review(objects: &[Object], purpose: Purpose, catalog: &mut Catalog
     let mut route_gaps = Vec::new();
     for object in objects {
         let reading = schema::read(object);
+        let known = problems.len();
         let mut report = Report { object, purpose, problems: &mut problems };
         for (severity, path, message) in &reading.findings {
             report.add(*severity, path, message);
+        }
+        for path in &reading.unlinked {
+            report.unfinished(path, "is required");
         }
         texts(&reading, &mut report);
         if !reading.incomplete {
@@ -43,6 +47,8 @@ pub(crate) fn review(objects: &[Object], purpose: Purpose, catalog: &mut Catalog
                 Ok(()) => mistakes::find(catalog, &reading, &mut report),
                 Err(problem) => report.problems.push(problem),
             }
+        } else if purpose == Purpose::Run && !report.problems[known..].iter().any(Problem::is_error) {
+            report.error(placeholder::VERBATIM, "lists a field whose text is not a valid value");
         }
         if purpose == Purpose::Run {
             catalog.credentials.extend(redact::values(object, &reading.sites));
@@ -69,9 +75,15 @@ fn texts(reading: &Reading, report: &mut Report<'_>) {
         } else if open.is_empty() {
             syntax::check(site, report);
         }
-        for (_, placeholder::Placeholder { label, .. }) in open {
+        for (range, placeholder::Placeholder { label, .. }) in open {
+            // A search or a password can look like one by chance.
+            let is_doubtful = site.syntax == Syntax::Plain && range.len() < site.text.len();
+            let or_else = if is_doubtful { ", or list the field in `verbatim` if this is none" } else { "" };
             if labels.insert(label.clone()) {
-                report.unfinished(&site.path, format!("the placeholder `{label}` is open: use --set '{label}=…'"));
+                report.unfinished(
+                    &site.path,
+                    format!("the placeholder `{label}` is open: use --set '{label}=…'{or_else}"),
+                );
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Ids: each is used once, and each that is named exists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Report;
 use crate::problem::nearest;
@@ -34,12 +34,14 @@ impl<'a> Names<'a> {
 
     /// Reports what the sites name that is not there.
     pub fn check(&self, sites: &[Site], report: &mut Report<'_>) {
+        let mut reported = BTreeSet::new();
         for site in sites.iter().filter(|site| site.in_use) {
             for (kind, id) in needs::named_at(site) {
                 let given = self.0.get(&kind);
                 if given.is_some_and(|ids| ids.contains_key(id.as_str()))
                     || builtin::names().any(|name| name == (kind, &id))
                     || !placeholder::find(&id).is_empty()
+                    || !reported.insert((kind, id.clone()))
                 {
                     continue;
                 }

@@ -1,6 +1,9 @@
 //! Compiles each piece of text in the language that its field is written in.
 
+use std::sync::LazyLock;
+
 use jiff::tz::TimeZone;
+use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use trawl_expr::{Expr, JsRegex, Script};
 
@@ -43,7 +46,11 @@ pub fn check(site: &Site, report: &mut Report<'_>) {
     if site.secrecy.is_some() && (text == "REDACTED" || has_blank(text)) {
         report.warning(&site.path, "holds a template's stand-in for a value, which would be sent as it stands");
     }
-    for function in site.expression().iter().flat_map(Expr::unknown_functions) {
+    let expression = site.expression();
+    let script = (site.syntax == Syntax::Script).then(|| Script::compile(text).ok()).flatten();
+    for function in
+        expression.iter().flat_map(Expr::unknown_functions).chain(script.iter().flat_map(Script::unknown_functions))
+    {
         report.warning(&site.path, format!("this version has no `{function}`, so the call gives undefined"));
     }
 }
@@ -62,15 +69,28 @@ fn cron(text: &str) -> Result<(), String> {
 }
 
 /// The names that a path's tokens capture.
-pub fn path_tokens(path: &str) -> Result<Vec<&str>, String> {
-    path.split("${").skip(1).map(path_token).collect()
+pub fn path_tokens<'p>(path: &'p str) -> Result<Vec<&'p str>, String> {
+    // A brace in quotes does not end a token.
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\$\{((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^}])*)(\})?"#).expect("a valid regex")
+    });
+    if !path.contains("${") {
+        return Ok(Vec::new());
+    }
+    let token = |captures: Captures<'p>| {
+        path_token(captures.get(2).and(captures.get(1)).ok_or("has a `${` with no `}`")?.as_str())
+    };
+    TOKEN.captures_iter(path).map(token).collect()
 }
 
-fn path_token(rest: &str) -> Result<&str, String> {
-    let (token, _) = rest.split_once('}').ok_or("has a `${` with no `}`")?;
+fn path_token(token: &str) -> Result<&str, String> {
+    let token = token.trim();
+    let is_name = !token.is_empty() && token.chars().all(|c| c.is_alphanumeric() || "_-.@$".contains(c));
     match token.split_once(':').map(|(name, format)| (name.trim(), format)) {
-        None if token.trim().is_empty() => Err("has a `${}` that names no field".into()),
-        None => Ok(token.trim()),
+        _ if token.starts_with("C.") || token.starts_with(['\'', '"']) => {
+            Expr::compile(token).map(|_| token).map_err(|why| format!("has a `${{…}}` that does not parse: {why}"))
+        }
+        None if token == "*" || (is_name && token != "_time") => Ok(token),
         Some(("_time", format)) => {
             let mut codes = format.split("%%").flat_map(|part| part.split('%').skip(1)).peekable();
             if codes.peek().is_some() && codes.all(|code| code.starts_with(|c| PATH_TIME_CODES.contains(c))) {
@@ -79,6 +99,6 @@ fn path_token(rest: &str) -> Result<&str, String> {
                 Err(format!("`${{{token}}}` must use the time codes %Y %y %m %B %b %d %e %j %H %I %M %S or %s"))
             }
         }
-        Some(_) => Err(format!("`${{{token}}}` has a format, which only `_time` can have")),
+        _ => Err(format!("`${{{token}}}` is no token: write `${{name}}`, `${{*}}` or the like of `${{_time:%Y}}`")),
     }
 }

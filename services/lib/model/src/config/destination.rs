@@ -1,7 +1,5 @@
 //! Where events are delivered, and in what files.
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -25,6 +23,7 @@ const INERT: &[&str] = &[
     "directoryBatchSize",
     "fileNameSuffix",
     "maxFileIdleTimeSec",
+    "maxFileOpenTimeSec",
     "writeHighWaterMark",
     "onBackpressure",
     "onDiskFullBackpressure",
@@ -81,10 +80,6 @@ pub struct Destination {
     #[serde(rename = "maxFileSizeMB")]
     #[schemars(with = "marks::Megabytes", extend("default" = 32, "minimum" = 1))]
     pub max_file_size: u64,
-    /// A file is finished once it has been open this long.
-    #[serde(rename = "maxFileOpenTimeSec")]
-    #[schemars(with = "marks::Seconds", extend("default" = 300))]
-    pub max_file_open_time: Duration,
     /// The most files that a task keeps open.
     #[schemars(range(min = 1), extend("default" = 100))]
     pub max_open_files: usize,

@@ -66,9 +66,18 @@ pub struct Group {
     /// The most finished tasks of a job whose artifacts are kept.
     #[schemars(extend("default" = 500))]
     pub finished_task_artifacts_limit: u32,
+    /// How long after its end a job whose artifacts are gone stays listed.
+    #[schemars(with = "marks::Seconds", extend("default" = "30d"))]
+    pub job_history_ttl: Duration,
 }
 
 impl Group {
+    /// The settings among a group's stored objects, or else the defaults.
+    pub fn among(objects: &[crate::Object]) -> Group {
+        let object = objects.iter().find(|object| object.kind == crate::Kind::Group);
+        object.and_then(|object| Group::deserialize(crate::schema::read(object).tidy).ok()).unwrap_or_default()
+    }
+
     /// The most scheduled jobs that run at once: at least one, and no more than all jobs.
     pub fn scheduled_job_limit(&self) -> u32 {
         match self.concurrent_scheduled_job_limit {

@@ -1,12 +1,14 @@
 //! Functions that sign requests.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::schema::marks::{self, inert};
 
 /// Builds a header that signs a request.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = inert(&["kind", "description", "lib", "tags"]))]
 pub struct HmacFunction {
@@ -25,4 +27,11 @@ pub struct HmacFunction {
     /// An expression over `signatureString` that gives the header's value.
     #[schemars(with = "marks::Expression", extend("x-secrecy" = "within"))]
     pub header_expression: String,
+}
+
+impl fmt::Debug for HmacFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The expressions may hold the key.
+        f.debug_struct("HmacFunction").field("id", &self.id).finish_non_exhaustive()
+    }
 }

@@ -31,6 +31,13 @@ pub struct Schedule {
     pub run: RunSettings,
 }
 
+impl Schedule {
+    /// A stored collector's schedule, whatever the state of its other fields. `None` if it cannot be read.
+    pub fn of(collector: &crate::Object) -> Option<Schedule> {
+        Schedule::deserialize(&crate::schema::read(collector).tidy["schedule"]).ok()
+    }
+}
+
 /// The settings of one run.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,5 +1,6 @@
 //! Which parts of an object are credentials.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::scan::{self, Found};
@@ -75,10 +76,15 @@ pub fn values(object: &Object, sites: &[Site]) -> Vec<Hidden> {
             continue;
         }
         for Found { range, .. } in credentials(object, site) {
-            if range.len() < site.text.len() {
-                values.push(scan::unescape(&site.text[range]));
+            let part = &site.text[range];
+            if part.len() == site.text.len() {
+                values.extend(constant(site).map_or_else(|| scan::literals(part), |text| vec![text]));
+            } else if part.contains("${") {
+                values.extend(scan::literals(&format!("`{part}`")));
             } else {
-                values.extend(constant(site).map_or_else(|| scan::literals(&site.text), |text| vec![text]));
+                // A server echoes what it has decoded.
+                let part = scan::unescape(part);
+                values.extend([percent_decode_str(&part).decode_utf8_lossy().into_owned(), part]);
             }
         }
     }

@@ -8,6 +8,8 @@ use regex::Regex;
 use crate::problem::loosely;
 
 const QUOTES: [char; 3] = ['\'', '"', '`'];
+/// Later arguments of `C.Secret` and `C.Crypto.createHmac`.
+const OPTION_WORDS: [&str; 9] = ["text", "keypair", "credentials", "md5", "sha1", "sha256", "sha512", "hex", "base64"];
 
 /// A credential in a text.
 pub struct Found {
@@ -152,12 +154,12 @@ pub fn literals(source: &str) -> Vec<String> {
             }
             None if QUOTES.contains(&c) => {
                 let before = source[..at].trim_end();
-                let is_type = ["text", "keypair", "credentials"].iter().any(|name| {
+                let is_option = OPTION_WORDS.iter().any(|name| {
                     source[at + 1..].strip_prefix(name).is_some_and(|rest| rest.starts_with(c) && before.ends_with(','))
                 });
                 let is_key =
                     before.strip_suffix('[').is_some_and(|b| b.ends_with(|c: char| c.is_alphanumeric() || c == ']'));
-                (start, is_name) = (at + 1, is_type || is_key || before.ends_with("C.Secret("));
+                (start, is_name) = (at + 1, is_option || is_key || before.ends_with("C.Secret("));
                 open.push(c);
             }
             None if c == '{' => open.push(c),

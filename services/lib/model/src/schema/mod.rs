@@ -112,6 +112,8 @@ pub struct Reading {
     pub findings: Vec<(Severity, String, String)>,
     /// Something that the type needs is wrong or still a placeholder, so `tidy` is of no use.
     pub incomplete: bool,
+    /// The paths of the fields that must name another object, but are left out.
+    pub unlinked: Vec<String>,
 }
 
 /// Walks an object against the schema of its kind.
@@ -139,6 +141,7 @@ pub fn read(object: &Object) -> Reading {
 pub fn parse<T: JsonSchema + DeserializeOwned>(value: Value) -> Result<T, Problems> {
     let reading = walk::walk(&Shape::of::<T>(), &value);
     let problem = |(severity, path, message)| Problem { severity, origin: String::new(), path, message };
-    Problems::refuse_errors(reading.findings.into_iter().map(problem).collect())?;
+    let unlinked = reading.unlinked.into_iter().map(|path| (Severity::Error, path, "is required".into()));
+    Problems::refuse_errors(reading.findings.into_iter().chain(unlinked).map(problem).collect())?;
     T::deserialize(reading.tidy).map_err(|why| Problem::error("", "", why.to_string()).into())
 }

@@ -10,6 +10,9 @@ use super::{Reading, Secrecy, Site, Syntax, quantity};
 use crate::problem::{loosely, nearest};
 use crate::{Severity, placeholder};
 
+/// Every value below a name gets a copy of it.
+const MAX_NAME_CHARS: usize = 200;
+
 type Fields = Map<String, Value>;
 
 pub fn walk(shape: &Shape, value: &Value) -> Reading {
@@ -37,7 +40,7 @@ impl Place {
         Place {
             path: format!("{}{dot}{key}", self.path),
             pointer: format!("{}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1")),
-            name: pair_name.unwrap_or(key).to_owned(),
+            name: pair_name.unwrap_or(key).chars().take(MAX_NAME_CHARS).collect(),
             secrecy: self.secrecy.filter(|_| key != "name"),
             in_use: self.in_use,
         }
@@ -268,6 +271,11 @@ impl Reading {
             _ if field.needed => self.gap(at, "is required"),
             _ if field.optional => None,
             (_, Shape::Flag) => Some(json!(false)),
+            (_, Shape::Text(Syntax::Id(_))) if at.in_use => {
+                self.unlinked.push(at.path.clone());
+                self.incomplete = true;
+                None
+            }
             (_, Shape::List(_)) => Some(json!([])),
             (_, Shape::Record(record)) => Some(Value::Object(self.record(record, &Fields::new(), at))),
             _ => self.gap(at, "is required"),

@@ -1,0 +1,94 @@
+//! Configuration files: JSON or YAML, as editors and Cribl's API save them.
+
+/// Visitor methods that ignore what they are given.
+macro_rules! visit_as {
+    ($result:expr; $($visit:ident($($value:ty)?)),*) => {$(
+        fn $visit<E>(self $(, _: $value)?) -> Result<Self::Value, E> {
+            Ok($result)
+        }
+    )*};
+}
+
+mod json;
+mod yaml;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use crate::{Object, Problem, Problems};
+
+/// The size of the largest configuration file.
+pub const MAX_FILE_BYTES: usize = 32 << 20;
+
+/// Reads the objects of one file: an object, a list, Cribl's `{"items": […]}`, or several YAML documents of those.
+/// Their fields are not checked yet.
+pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Object>, Problems> {
+    let refuse = |message: String| Problem::error(origin, "", message);
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(refuse(format!("is larger than {} MiB, the limit for configuration", MAX_FILE_BYTES >> 20)).into());
+    }
+    let text = text(bytes).map_err(refuse)?;
+    let is_named_yaml = [".yaml", ".yml"].iter().any(|extension| origin.to_lowercase().ends_with(extension));
+    // Broken JSON is often valid YAML with another meaning, so what looks like JSON is held to it.
+    let documents = if text.trim_start().starts_with(['{', '[']) && !is_named_yaml {
+        json::parse(&text)
+    } else {
+        yaml::parse(&text)
+    };
+    let documents = documents.map_err(|fault| Problem::error(origin, &fault.place, fault.message))?;
+    if documents.is_empty() {
+        return Err(refuse("is empty".into()).into());
+    }
+    let bodies: Vec<Value> = documents.into_iter().flat_map(bodies).collect();
+    let several = bodies.len() > 1;
+    let (mut objects, mut problems) = (Vec::new(), Vec::new());
+    for (index, body) in bodies.into_iter().enumerate() {
+        match Object::from_value(origin, body) {
+            Ok(object) => objects.push(object),
+            Err(Problems(found)) => problems.extend(found.into_iter().map(|mut problem| {
+                if several {
+                    problem.message += &format!(" (in the file's object number {})", index + 1);
+                }
+                problem
+            })),
+        }
+    }
+    Problems::refuse_errors(problems)?;
+    Ok(objects)
+}
+
+/// Decodes UTF-8, or what a byte-order mark names.
+pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text),
+        _ => Err("is not text in UTF-8, or in UTF-16 with a byte-order mark".into()),
+    }
+}
+
+fn bodies(document: Value) -> Vec<Value> {
+    match document {
+        Value::Array(bodies) => bodies,
+        Value::Object(mut envelope)
+            if envelope.get("items").is_some_and(Value::is_array) && !envelope.contains_key("id") =>
+        {
+            bodies(envelope["items"].take())
+        }
+        body => vec![body],
+    }
+}
+
+/// A syntax error.
+struct Fault {
+    place: String,
+    message: String,
+}
+
+impl Fault {
+    fn new(language: &str, line_and_column: Option<(u64, u64)>, message: &str) -> Fault {
+        let place = line_and_column.map(|(line, column)| format!("line {line}, column {column}")).unwrap_or_default();
+        // Both parsers end with their own account of the place.
+        let cause = message.split(" at line ").next().unwrap_or(message);
+        Fault { place, message: format!("not valid {language}: {cause}") }
+    }
+}
