@@ -1,6 +1,5 @@
 //! Sends a collector's requests: pacing, credentials, redirects, timeouts and retries.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,8 +38,7 @@ pub(crate) struct Client {
     auth: Auth,
     /// The URL settings of all the collector's requests.
     urls: Vec<Field>,
-    /// Set if its requests read any secret.
-    secret_ids: Option<BTreeSet<String>>,
+    uses_secrets: bool,
     /// An origin that answered 429, and until when it asked to be left alone.
     pause: Mutex<Option<(Origin, Instant)>>,
 }
@@ -57,8 +55,6 @@ impl Client {
         let urls = templates.iter().map(|template| &template.url).chain(auth.login_url()).cloned().collect();
         let fields: Vec<_> = templates.iter().flat_map(|template| template.fields()).chain(auth.fields()).collect();
         let uses_secrets = auth.secret_id().is_some() || fields.iter().any(|field| field.reads_secrets());
-        let named = fields.iter().flat_map(|field| field.expr.secrets()).chain(auth.secret_id());
-        let secret_ids = uses_secrets.then(|| named.chain(context.catalog.secrets.keys()).cloned().collect());
         Ok(Arc::new(Self {
             report: Report { redactor: context.redactor.clone(), safe_headers: http.safe_headers.clone() },
             transport: Transport::new(context.policy.clone(), http.reject_unauthorized),
@@ -66,7 +62,7 @@ impl Client {
             http: http.clone(),
             auth,
             urls,
-            secret_ids,
+            uses_secrets,
             pause: Mutex::default(),
         }))
     }
@@ -144,10 +140,8 @@ impl Client {
             let cost = Duration::try_from_secs_f64(rate.recip());
             host.pace("requests", cost.map_err(|_| Failure::permanent("maxRequestsPerSecond is too small"))?).await?;
         }
-        if let Some(ids) = &self.secret_ids {
+        if self.uses_secrets {
             host.refresh_secrets().await?;
-            let SourceContext { env, redactor, .. } = &self.context;
-            ids.iter().filter_map(|id| env.secret(id)).for_each(|secret| redactor.add_secret(&secret));
         }
         Ok(())
     }

@@ -36,8 +36,7 @@ impl Field {
     }
 
     pub fn reads(&self, variable: &str) -> bool {
-        let expr = &self.expr;
-        expr.reads_whole_event() || expr.mentions(variable) || expr.fields().iter().any(|name| name == variable)
+        self.expr.reads_whole_event() || self.expr.mentions(variable)
     }
 
     /// The current texts of the secrets that it names.

@@ -16,7 +16,7 @@ use trawl_model::config::LogLevel;
 
 use super::grant::Grant;
 use crate::http::{Client, say};
-use crate::{Credential, Failure, Fault, Log};
+use crate::{Credential, Failure, Log};
 
 /// How long a token is used when nothing says when it expires, since not every API answers 401 when it has.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -24,7 +24,6 @@ const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 86_400);
 const LONGEST_MARGIN: Duration = Duration::from_secs(60);
 /// A refusal answers every task that asks within this time, or many tasks with one bad password would lock the account.
 const REFUSAL_HOLDS: Duration = Duration::from_secs(1);
-const STORE_ATTEMPTS: u32 = 60;
 const KEY_ROUNDS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
 
 /// What the host keeps, encrypted.
@@ -169,24 +168,10 @@ impl Renewal {
             renew_at_ms: if granted.token.is_ok() { asked_at + usable.as_millis() as i64 } else { 0 },
             refresh_token: granted.refresh_token.or(refresh_token).filter(|_| rotates),
         });
-        let version = self.store(key, turn, &stored).await?;
+        let version = self.client.context.host.renewed(key, turn, Some(json!(stored))).await?;
         granted.token?;
         say!(self.notes, Debug, "logged in; the token will be used for {} s", usable.as_secs());
         Ok((version, stored))
-    }
-
-    /// Outlasts a short outage of the store when there is a refresh token to lose.
-    async fn store(&self, key: &str, turn: u64, stored: &Stored) -> Result<u64, Failure> {
-        let mut attempts_left = if stored.refresh_token.is_some() { STORE_ATTEMPTS } else { 1 };
-        loop {
-            attempts_left -= 1;
-            match self.client.context.host.renewed(key, turn, Some(json!(stored))).await {
-                Err(failure) if failure.fault == Fault::Transient && attempts_left > 0 => {
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                }
-                outcome => return outcome,
-            }
-        }
     }
 
     fn learn(&self, stored: Stored) -> Stored {

@@ -5,6 +5,7 @@ mod tests;
 
 use std::io::Cursor;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -17,6 +18,8 @@ use crate::{Failure, Feed, Found, Item, Log, Source, SourceContext};
 
 /// How much of a healthy endpoint's answer its event holds.
 const BODY_BYTES: usize = 32 << 10;
+/// An endpoint that is silent for this long is not healthy.
+const SILENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct HealthCheckSource {
     client: Arc<Client>,
@@ -43,7 +46,7 @@ impl Source for HealthCheckSource {
     async fn collect(&self, item: &Item, _: Option<Value>, feed: &mut dyn Feed, log: &dyn Log) -> Result<(), Failure> {
         let report = &self.client.report;
         let mut call = self.discoverer.call_for(&self.client, &self.template, item);
-        (call.authenticate, call.receive) = (self.authenticate, Receive::Start);
+        (call.authenticate, call.receive, call.silence) = (self.authenticate, Receive::Start, SILENCE);
         let (attempt, key, detail) = match self.client.send(&call, log).await {
             Ok(response) => {
                 let body = report.body_start(&response, BODY_BYTES);

@@ -8,6 +8,7 @@ mod position;
 mod scheme;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 use std::sync::Arc;
 

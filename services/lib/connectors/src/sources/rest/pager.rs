@@ -1,7 +1,6 @@
 //! The loop over one item's pages, and the rules that end it.
 
 use std::collections::HashSet;
-use std::io::BufRead;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -10,12 +9,13 @@ use futures::future::maybe_done;
 use serde_json::{Value, json};
 use trawl_expr::Map;
 use url::Url;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::link_header;
 use super::position::{Position, Progress};
 use super::scheme::{self, Counter, Kind, Scheme};
-use crate::http::{Call, Client, Response, Scope, Spool, say};
+use super::variables::{add_attributes, is_cursor, is_link};
+use crate::http::{Call, Client, Response, Scope, say};
 use crate::{Failure, Fault, Log};
 
 /// Takes the pages: as events, or as discovered items.
@@ -193,7 +193,7 @@ impl<'a> Pager<'a> {
             let found = || self.client.context.redactor.clean(&json!(attributes).to_string());
             say!(self.log, Debug, "page {}: looked for {:?} and found {}", position.pages + 1, self.names, found());
         }
-        let digest = if matches!(kind, Kind::Counted(_)) { response.body.examine(digest).await } else { None };
+        let digest = if matches!(kind, Kind::Counted(_)) { response.body.examine(scheme::digest).await } else { None };
         Ok(Page { response, attributes, digest })
     }
 
@@ -253,7 +253,7 @@ impl<'a> Pager<'a> {
             let cursors = self.cursors(attributes);
             if cursors.is_empty() {
                 // A cursor that nothing uses is kept, for `check_way_on` to refuse until the configuration is mended.
-                let unused = self.used.is_empty() && attributes.values().any(is_cursor);
+                let unused = self.used.is_empty() && position.link.is_none() && attributes.values().any(is_cursor);
                 return if unused { Ok(Some(Next::Page(next))) } else { end("no attribute has a value") };
             }
             if cursors == self.cursors(&position.attributes) {
@@ -367,42 +367,4 @@ fn after_count(counter: &Counter, position: &Position, page: &Page, records: u64
     let mut next = Position { pages: position.pages + 1, digest: page.digest, ..position.clone() };
     counter.advance(&mut next, records);
     next
-}
-
-/// Whether an attribute has a value that can lead somewhere. A flag such as `has_more` cannot.
-fn is_cursor(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(_) => false,
-        Value::Number(_) => true,
-        Value::String(text) => !matches!(text.trim(), "" | "null" | "undefined"),
-        Value::Array(elements) => !elements.is_empty(),
-        Value::Object(members) => members.values().any(is_cursor),
-    }
-}
-
-fn is_link(text: &str) -> bool {
-    ["http://", "https://", "/", "?"].iter().any(|start| text.starts_with(start))
-}
-
-/// Makes each attribute visible as `__e['a.b']` and as `a.b`.
-fn add_attributes(variables: &mut Map, attributes: &Map) {
-    for (name, value) in attributes {
-        variables.insert(name.clone(), value.clone());
-        if let Some((parents, key)) = name.rsplit_once('.') {
-            let parent = parents
-                .split('.')
-                .try_fold(&mut *variables, |members, key| members.entry(key).or_insert(json!({})).as_object_mut());
-            parent.map(|members| members.insert(key.to_owned(), value.clone()));
-        }
-    }
-}
-
-fn digest(body: &Spool) -> Option<u64> {
-    let (mut reader, mut hasher) = (body.reader(), Xxh3::new());
-    while let piece @ [_, ..] = reader.fill_buf().ok()? {
-        let length = piece.len();
-        hasher.update(piece);
-        reader.consume(length);
-    }
-    Some(hasher.digest())
 }

@@ -1,12 +1,15 @@
 //! The five ways of paging, reduced to what each request needs and each response tells.
 
+use std::io::BufRead;
+
 use serde_json::Value;
 use trawl_expr::{Expr, Map};
 use trawl_model::config::{Pagination, Paging};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::position::Position;
 use crate::Failure;
-use crate::http::{Field, attributes, plain_text};
+use crate::http::{Field, Spool, attributes, plain_text};
 
 /// A collector's paging, compiled.
 pub(super) struct Scheme {
@@ -138,9 +141,20 @@ impl Counter {
 ///
 /// A page that no rule breaks is one event however many records it has, so its arrays are the better
 /// witness. `None` means a JSON document with no array.
-pub(super) fn records_in(page: impl std::io::BufRead, taken: u64, reshaped: bool) -> Option<u64> {
+pub(super) fn records_in(page: impl BufRead, taken: u64, reshaped: bool) -> Option<u64> {
     match attributes::array_lengths(page) {
         Some(lengths) if reshaped || taken == 1 || !lengths.contains(&taken) => lengths.last().copied(),
         _ => Some(taken),
     }
+}
+
+/// A hash of a page, to notice that an API sent it twice.
+pub(super) fn digest(body: &Spool) -> Option<u64> {
+    let (mut reader, mut hasher) = (body.reader(), Xxh3::new());
+    while let piece @ [_, ..] = reader.fill_buf().ok()? {
+        let length = piece.len();
+        hasher.update(piece);
+        reader.consume(length);
+    }
+    Some(hasher.digest())
 }

@@ -92,11 +92,11 @@ async fn a_next_link_is_followed_as_given() {
         None => Reply::page([0], json!({"@odata.nextLink": link}))
             .with("NextUri", link)
             .with("Link", format!("<{link}>; rel=next")),
-        Some(_) => Reply::page([1], json!({})).with("Link", format!("<{link}>; rel=next")),
+        Some(_) => Reply::page([1], json!({"count": 2})).with("Link", format!("<{link}>; rel=next")),
     })
     .await;
     for pagination in [
-        json!({"type": "response_body", "attribute": ["odata.nextLink"]}),
+        json!({"type": "response_body", "attribute": ["odata.nextLink", "count"]}),
         json!({"type": "response_header", "attribute": ["NEXTURI"]}),
         json!({"type": "response_header_link"}),
     ] {
