@@ -1,14 +1,12 @@
 //! The last steps of an event: its destination's pipeline, its partition, and its format.
 
-use indexmap::IndexSet;
-use serde_json::Value;
 use trawl_model::Catalog;
 use trawl_model::config::{self, Target};
 
 use crate::event::Event;
 use crate::format::{Batch, Encoder, Format, Writer};
-use crate::formula::{Binder, Expression, Formula};
-use crate::partition::safe_path;
+use crate::formula::{Binder, Expression};
+use crate::partition::Partitioner;
 use crate::pipeline::{Pipeline, RunningPipeline};
 
 pub(crate) struct Destination {
@@ -55,8 +53,7 @@ impl Destination {
         binder.needs.written |= self.format.writes_fields() && !self.is_devnull;
         Delivery {
             pipeline: self.pipeline.start(binder),
-            partition: self.partition.as_ref().map(|expression| binder.formula(expression)),
-            partitions: IndexSet::default(),
+            partition: self.partition.as_ref().map(|expression| Partitioner::new(expression, binder)),
             encoder: (!self.is_devnull).then(|| self.format.encoder()),
         }
     }
@@ -65,9 +62,7 @@ impl Destination {
 /// A destination that is ready for one chunk's events.
 pub(crate) struct Delivery<'a> {
     pipeline: RunningPipeline<'a>,
-    partition: Option<Formula<'a>>,
-    /// The values of `partition`, in the order of their batches.
-    partitions: IndexSet<String, foldhash::fast::RandomState>,
+    partition: Option<Partitioner<'a>>,
     encoder: Option<Encoder<'a>>,
 }
 
@@ -78,14 +73,7 @@ impl<'a> Delivery<'a> {
         if !self.pipeline.pass(event) {
             return false;
         }
-        let batch = self.partition.as_mut().map_or(0, |formula| {
-            let value = match formula.value(event) {
-                None | Some(Value::Null) => String::new(),
-                Some(Value::String(text)) => text,
-                Some(other) => other.to_string(),
-            };
-            self.partitions.insert_full(value).0
-        });
+        let batch = self.partition.as_mut().map_or(0, |partitioner| partitioner.number(event));
         if let Some(encoder) = &mut self.encoder {
             encoder.push(event, batch);
         }
@@ -94,9 +82,7 @@ impl<'a> Delivery<'a> {
 
     pub fn finish(self, destination: usize) -> impl Iterator<Item = Parcel> + use<> {
         let batches = self.encoder.map(Encoder::finish).unwrap_or_default();
-        batches.into_iter().enumerate().map(move |(index, batch)| {
-            let partition = self.partitions.get_index(index).map(|value| safe_path(value)).unwrap_or_default();
-            Parcel { destination, partition, batch }
-        })
+        let paths = self.partition.map_or_else(|| vec![String::new()], Partitioner::into_paths);
+        batches.into_iter().zip(paths).map(move |(batch, partition)| Parcel { destination, partition, batch })
     }
 }

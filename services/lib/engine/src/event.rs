@@ -51,12 +51,18 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn put(&mut self, key: Key, slot: Slot<'a>) {
         if key.index() >= self.slots.len() {
-            self.slots.resize(key.index() + 1, (0, Slot::Empty));
+            self.make_room(key);
         }
-        let (serial, _) = std::mem::replace(&mut self.slots[key.index()], (self.serial, slot));
-        if serial != self.serial {
+        let (serial, place) = &mut self.slots[key.index()];
+        *place = slot;
+        if std::mem::replace(serial, self.serial) != self.serial {
             self.order.push(key);
         }
+    }
+
+    #[cold]
+    fn make_room(&mut self, key: Key) {
+        self.slots.resize(key.index() + 1, (0, Slot::Empty));
     }
 }
 
@@ -89,12 +95,17 @@ impl<'a> Event<'a> {
     /// Starts the next event, with the members of `raw` too if it is a JSON object.
     pub fn start_json(&mut self, raw: &'a str) {
         self.start(raw);
-        if !self.keys.scan(raw, |key, value| self.fields.put(key, Slot::Lent(value))) {
+        let is_valid = self.keys.scan(
+            raw,
+            #[inline(always)]
+            |key, value| self.fields.put(key, Slot::Lent(value)),
+        );
+        if !is_valid {
             self.start(raw);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: Key) -> Option<Field<'_>> {
         match self.fields.slots.get(key.index()) {
             Some(&(serial, slot)) if serial == self.fields.serial => self.read(slot),
@@ -107,11 +118,11 @@ impl<'a> Event<'a> {
         match slot {
             Slot::Empty => None,
             Slot::Lent(value) => Some(value),
-            Slot::Computed(index) => Some(Field::from_json(&self.computed[index])),
+            Slot::Computed(index) => Some(Field::Json(&self.computed[index])),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, key: Key, value: Field<'a>) {
         self.fields.put(key, Slot::Lent(value));
     }
@@ -134,7 +145,7 @@ impl<'a> Event<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: Key) {
         self.fields.put(key, Slot::Empty);
     }
@@ -161,20 +172,22 @@ impl<'a> Event<'a> {
         self.fields.order.get(index).copied()
     }
 
-    #[inline]
-    fn all_fields(&self) -> impl Iterator<Item = (Key, Field<'_>)> {
-        self.fields.order.iter().filter_map(|&key| Some((key, self.read(self.fields.slots[key.index()].1)?)))
-    }
-
-    /// The fields that are not internal, in order.
-    #[inline]
-    pub fn written_fields(&self) -> impl Iterator<Item = (Key, Field<'_>)> {
-        self.all_fields().filter(|&(key, _)| !is_internal(self.keys.name(key)))
+    /// Passes the fields that are not internal to `each`, in order.
+    #[inline(always)]
+    pub fn for_each_written<'e>(&'e self, mut each: impl FnMut(Key, Field<'e>)) {
+        for &key in &self.fields.order {
+            if !is_internal(self.keys.name(key))
+                && let Some(value) = self.read(self.fields.slots[key.index()].1)
+            {
+                each(key, value);
+            }
+        }
     }
 
     /// The event as `__e`: internal fields included.
     pub fn to_json(&self) -> String {
-        json::build(|out| json::write_object(self.all_fields().map(|(key, value)| (self.keys.name(key), value)), out))
+        let fields = self.fields.order.iter().filter_map(|&key| Some((self.keys.name(key), self.get(key)?)));
+        json::build(|out| json::write_object(fields, out))
     }
 
     pub fn snapshot(&self) -> Snapshot<'a> {

@@ -1,15 +1,70 @@
-//! Turns the value of a `partitionExpr`, which event data may control, into a harmless relative path.
+//! Finds each event's partition, and turns its value, which event data may control, into a harmless relative path.
 
 use std::fmt::Write;
 
+use indexmap::IndexSet;
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::event::{Event, TIME};
+use crate::formula::{Binder, Expression, Formula};
+use crate::json::Field;
 
 /// File systems allow 255 bytes a name, and S3 1,024 a key, prefix and file name included.
 const MAX_COMPONENT_BYTES: usize = 200;
 const MAX_PATH_BYTES: usize = 600;
 
+/// Numbers the partitions of one chunk's events, in the order that they appear.
+pub(crate) struct Partitioner<'a> {
+    formula: Formula<'a>,
+    values: IndexSet<String, foldhash::fast::RandomState>,
+    follows_the_minute: bool,
+    /// The last event's minute and partition, if the one decides the other.
+    last: Option<(i64, usize)>,
+}
+
+impl<'a> Partitioner<'a> {
+    pub fn new(expression: &'a Expression, binder: &mut Binder<'a>) -> Self {
+        let follows_the_minute = follows_the_minute(expression.expr.source());
+        Partitioner { formula: binder.formula(expression), values: IndexSet::default(), follows_the_minute, last: None }
+    }
+
+    pub fn number(&mut self, event: &Event<'_>) -> usize {
+        let minute = match event.get(TIME) {
+            Some(Field::Time(ms)) if self.follows_the_minute && ms >= 60_000 => Some(ms / 60_000),
+            _ => None,
+        };
+        if let Some((_, number)) = self.last.filter(|(last, _)| Some(*last) == minute) {
+            return number;
+        }
+        let (number, _) = self.values.insert_full(match self.formula.value(event) {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::String(text)) => text,
+            Some(other) => other.to_string(),
+        });
+        self.last = minute.map(|minute| (minute, number));
+        number
+    }
+
+    pub fn into_paths(self) -> Vec<String> {
+        self.values.iter().map(|value| safe_path(value)).collect()
+    }
+}
+
+/// Whether the expression only formats `_time`, no finer than to the minute, as the default does.
+/// Running it for each event would cost more than all the other steps together.
+fn follows_the_minute(source: &str) -> bool {
+    let source: String = source.split_whitespace().collect();
+    let format = || {
+        let rest = source.strip_prefix("C.Time.strftime(_time")?;
+        rest.trim_start_matches("?_time:Date.now()/1000").strip_prefix(",'")?.strip_suffix("')")
+    };
+    let is_coarse = |code: &str| code.starts_with(['Y', 'y', 'm', 'b', 'd', 'j', 'H', 'M']);
+    format().is_some_and(|format| !format.contains(['\'', '\\']) && format.split('%').skip(1).all(is_coarse))
+}
+
 /// A path that stays under the destination's root, in folders that readers do not skip.
-pub(crate) fn safe_path(value: &str) -> String {
+fn safe_path(value: &str) -> String {
     let components = value.split('/').filter(|component| !matches!(*component, "" | "."));
     let components: Vec<String> = components.map(|name| shorten(escape(name), MAX_COMPONENT_BYTES)).collect();
     let path = components.join("/");
@@ -63,6 +118,13 @@ mod tests {
         assert_eq!(safe_path("../../etc"), "%2E./%2E./etc");
         assert_eq!(safe_path("/a//./b/"), "a/b");
         assert_eq!(safe_path("_tmp/.git/a\0b\\c"), "%5Ftmp/%2Egit/a%00b%5Cc");
+    }
+
+    #[test]
+    fn only_a_plain_coarse_date_is_reused_within_a_minute() {
+        assert!(follows_the_minute("C.Time.strftime(_time ? _time : Date.now()/1000, 'y=%Y/%m/%d/%H')"));
+        assert!(!follows_the_minute("C.Time.strftime(_time, '%H/%M/%S')"));
+        assert!(!follows_the_minute("C.Time.strftime(_time, '%Y') + host.concat('a')"));
     }
 
     #[test]

@@ -19,7 +19,7 @@ struct Hold {
     output_bytes: usize,
 }
 
-const HOLD_FOR_FILES: Hold = Hold { text_bytes: 128 << 20, output_bytes: 32 << 20 };
+const HOLD_FOR_FILES: Hold = Hold { text_bytes: 128 << 20, output_bytes: 16 << 20 };
 /// Someone may be watching, or want only the first lines.
 const HOLD_FOR_STDOUT: Hold = Hold { text_bytes: 16 << 20, output_bytes: 4 << 20 };
 const HOLD_FOR_LIVE: Hold = Hold { text_bytes: 0, output_bytes: 0 };

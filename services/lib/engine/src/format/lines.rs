@@ -31,11 +31,14 @@ impl LineFormat {
 
 fn write_json(event: &Event<'_>, out: &mut Vec<u8>) {
     let mut separator = b'{';
-    for (key, value) in event.written_fields() {
-        out.push(mem::replace(&mut separator, b','));
-        out.extend_from_slice(event.keys().label(key).as_bytes());
-        value.write(out);
-    }
+    event.for_each_written(
+        #[inline(always)]
+        |key, value| {
+            out.push(mem::replace(&mut separator, b','));
+            out.extend_from_slice(event.keys().label(key).as_bytes());
+            value.write(out);
+        },
+    );
     out.extend_from_slice(if separator == b'{' { b"{}" } else { b"}" });
 }
 

@@ -101,7 +101,7 @@ impl Encoder<'_> {
         };
         match self {
             Encoder::Lines { gzip, texts, .. } => texts.into_iter().map(|text| lines(gzip, text)).collect(),
-            Encoder::Parquet { tables, .. } => tables.into_iter().map(Batch::Table).collect(),
+            Encoder::Parquet { tables, .. } => tables.into_iter().map(|table| Batch::Table(table.compact())).collect(),
         }
     }
 }

@@ -41,18 +41,6 @@ struct Entry {
     next: Guesses,
 }
 
-impl Entry {
-    #[inline(always)]
-    fn labels(&self, rest: &[u8]) -> bool {
-        let label = self.label.as_bytes();
-        match rest.first_chunk() {
-            Some(head) if u128::from_le_bytes(*head) & self.head_mask != self.head => false,
-            Some(_) if label.len() <= 16 => true,
-            _ => rest.starts_with(label),
-        }
-    }
-}
-
 impl Keys {
     pub fn len(&self) -> usize {
         self.entries.len()
@@ -119,11 +107,10 @@ impl Keys {
         let (mut previous, mut guesses) = (None, self.first);
         loop {
             let rest = bytes.get(at..)?;
-            let confirm = |key: Key| self.entries.get(key.index()).filter(|entry| entry.labels(rest));
             let key;
-            (key, at, guesses) = if let Some(entry) = confirm(guesses[0]) {
+            (key, at, guesses) = if let Some(entry) = self.confirm(guesses[0], rest) {
                 (guesses[0], at + entry.label.len(), entry.next)
-            } else if let Some(entry) = confirm(guesses[1]) {
+            } else if let Some(entry) = self.confirm(guesses[1], rest) {
                 (guesses[1], at + entry.label.len(), entry.next)
             } else {
                 let (key, end) = self.learn(text, at, previous)?;
@@ -139,6 +126,18 @@ impl Keys {
                 _ => return None,
             }
         }
+    }
+
+    /// The entry of `guess`, if `rest` starts with its label.
+    #[inline(always)]
+    fn confirm(&self, guess: Key, rest: &[u8]) -> Option<&Entry> {
+        let entry = self.entries.get(guess.index())?;
+        let is_right = match rest.first_chunk() {
+            Some(head) if u128::from_le_bytes(*head) & entry.head_mask != entry.head => false,
+            Some(_) if entry.label.len() <= 16 => true,
+            _ => rest.starts_with(entry.label.as_bytes()),
+        };
+        is_right.then_some(entry)
     }
 
     /// Reads a label that was not predicted, and expects it after `previous` the next time.

@@ -38,7 +38,7 @@ impl<'a> Field<'a> {
     }
 
     /// The characters of a string.
-    #[inline]
+    #[inline(always)]
     pub fn string(self) -> Option<Cow<'a, str>> {
         match self {
             Field::Text(text) => Some(text.into()),
@@ -58,7 +58,7 @@ impl<'a> Field<'a> {
     }
 
     /// Appends the value as JSON on one line.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
         match self {
             Field::Text(text) => write_string(text, out),
@@ -75,9 +75,9 @@ impl<'a> Field<'a> {
 }
 
 /// What stands between the quotes of a JSON string.
-#[inline]
+#[inline(always)]
 pub(crate) fn unquote(json: &str) -> &str {
-    &json[1..json.len() - 1]
+    json.split_at(json.len() - 1).0.split_at(1).1
 }
 
 /// Collects what this module's writers append.

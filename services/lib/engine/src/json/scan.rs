@@ -112,6 +112,7 @@ pub(super) fn label_end(bytes: &[u8], start: usize) -> Option<(usize, usize)> {
 }
 
 /// The end of the array or object at `at`.
+#[inline(never)]
 fn container_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     // One bit for each open container, the innermost lowest, set if it is an object.
     let (mut objects, mut depth) = (0u128, 0);
@@ -146,19 +147,24 @@ fn container_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
+#[inline(always)]
+fn slice(text: &str, start: usize, end: usize) -> &str {
+    text.split_at(end).0.split_at(start).1
+}
+
 /// The value that starts at `start`, and its end.
 #[inline(always)]
 pub(super) fn value(text: &str, start: usize) -> Option<(Field<'_>, usize)> {
     let bytes = text.as_bytes();
     let end = match *bytes.get(start)? {
         b'"' => match string_end(bytes, start)? {
-            (end, false) => return Some((Field::Quoted(text.get(start..end)?), end)),
+            (end, false) => return Some((Field::Quoted(slice(text, start, end)), end)),
             (end, true) => end,
         },
         b'{' | b'[' => container_end(bytes, start)?,
         _ => word_end(bytes, start)?,
     };
-    Some((Field::Json(text.get(start..end)?), end))
+    Some((Field::Json(slice(text, start, end)), end))
 }
 
 /// The elements of a valid array.

@@ -61,13 +61,19 @@ pub(super) struct List {
 
 impl Column {
     /// Sets a slot at or past `end`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, slot: u32, value: Field<'_>, depth: u8) {
-        if matches!(value, Field::Json("null")) {
-            return;
-        }
-        if !self.values.push(value, depth) {
-            self.values.make_json().push_with(|out| value.write(out));
+        match (&mut self.values, value) {
+            (Values::Text(strings), Field::Quoted(json)) => strings.push(json::unquote(json).as_bytes()),
+            (Values::Int(values), Field::Json(json)) if let Some(integer) = number::short_integer(json) => {
+                values.push(integer)
+            }
+            (_, Field::Json("null")) => return,
+            (values, _) => {
+                if !values.push(value, depth) {
+                    values.make_json().push_with(|out| value.write(out));
+                }
+            }
         }
         if slot != self.end {
             self.gaps.push(self.end..slot);
@@ -80,6 +86,18 @@ impl Column {
         let starts = iter::once(0).chain(self.gaps.iter().map(|gap| gap.end));
         let ends = self.gaps.iter().map(|gap| gap.start).chain([self.end]);
         starts.zip(ends).map(|(start, end)| start..end)
+    }
+
+    /// Moves the values to allocations of their own size. Shrinking them would leave them where they are.
+    pub fn compact(&mut self) {
+        match &mut self.values {
+            Values::Null | Values::Bool(_) => {}
+            Values::Int(values) | Values::Time(values) => *values = values.to_vec(),
+            Values::Float(values) => *values = values.to_vec(),
+            Values::Text(strings) | Values::Json(strings) => strings.bytes = strings.bytes.to_vec(),
+            Values::Object(object) => object.members.iter_mut().for_each(Column::compact),
+            Values::List(list) => list.elements.compact(),
+        }
     }
 
     /// About how much memory it holds.
@@ -99,7 +117,7 @@ impl Column {
 
 impl Values {
     /// Appends `value`, unless only JSON can hold both it and the others.
-    #[inline]
+    #[inline(never)]
     fn push(&mut self, value: Field<'_>, depth: u8) -> bool {
         let json = match value {
             Field::Quoted(json) => return self.push_text(|out| out.extend_from_slice(json::unquote(json).as_bytes())),
@@ -180,6 +198,13 @@ impl Values {
 }
 
 impl Strings {
+    #[inline(always)]
+    pub fn push(&mut self, string: &[u8]) {
+        self.bytes.extend_from_slice(&(string.len() as u32).to_le_bytes());
+        self.bytes.extend_from_slice(string);
+        self.count += 1;
+    }
+
     #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         self.bytes.extend_from_slice(&[0; 4]);
@@ -205,7 +230,11 @@ impl Object {
     /// Appends a valid object, unless that makes too many members.
     fn push(&mut self, json: &str, depth: u8) -> bool {
         let mut found = Vec::with_capacity(self.members.len());
-        self.keys.scan(json, |key, value| found.push((key, value)));
+        self.keys.scan(
+            json,
+            #[inline(always)]
+            |key, value| found.push((key, value)),
+        );
         if self.keys.len() > MAX_MEMBERS {
             return false;
         }

@@ -27,7 +27,7 @@ impl Dictionary {
             }),
             Values::Text(strings) | Values::Json(strings) => build(strings.iter(), strings.count / 3, |distinct| {
                 let mut strings = Strings::default();
-                distinct.into_iter().for_each(|string| strings.push_with(|out| out.extend_from_slice(string)));
+                distinct.into_iter().for_each(|string| strings.push(string));
                 Values::Text(strings)
             }),
             _ => None,

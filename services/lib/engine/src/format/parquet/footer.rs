@@ -111,7 +111,7 @@ impl Leaves<'_, '_> {
         values.widen(kind);
         if let Kind::Object(_) = kind {
             let mut objects = Strings::default();
-            (0..levels.values()).for_each(|_| objects.push_with(|out| out.extend_from_slice(b"{}")));
+            (0..levels.values()).for_each(|_| objects.push(b"{}"));
             values = Values::Json(objects);
         }
         let mut chunk = Chunk::encode(kind, &values, &levels)?;

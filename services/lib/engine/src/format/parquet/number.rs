@@ -12,6 +12,19 @@ pub(super) fn fits_double(integer: i64) -> bool {
     integer.unsigned_abs() <= 1 << 53
 }
 
+/// Reads the commonest kind of number: digits only, too few to overflow.
+#[inline(always)]
+pub(super) fn short_integer(json: &str) -> Option<i64> {
+    if json.len() > 18 {
+        return None;
+    }
+    let mut integer = 0;
+    for byte in json.bytes() {
+        integer = integer * 10 + i64::from(char::from(byte).to_digit(10)?);
+    }
+    Some(integer)
+}
+
 /// Reads a valid JSON number.
 #[inline]
 pub(super) fn parse(json: &str) -> Number {

@@ -50,13 +50,12 @@ impl Chunk {
 }
 
 impl RowGroup {
-    /// Writes `rows` as the type `kind`, which must hold all their values.
-    pub fn write(mut rows: Object, kind: &Kind, target: &mut Target<'_>) -> io::Result<RowGroup> {
-        rows.widen(kind);
-        let count = rows.count;
-        let mut root = encode_object(rows, kind, &Levels::of_rows(count))?;
+    /// Writes the rows of `tables` as the type `kind`, which must hold all their values.
+    pub fn write(tables: Vec<Object>, kind: &Kind, target: &mut Target<'_>) -> io::Result<RowGroup> {
+        let rows = tables.iter().map(|table| table.count).sum();
+        let mut root = encode_objects(tables, kind, &Levels::of_rows(rows))?;
         root.write(kind, target)?;
-        Ok(RowGroup { rows: count, root })
+        Ok(RowGroup { rows, root })
     }
 }
 
@@ -84,24 +83,35 @@ pub(super) fn children_of(kind: &Kind) -> Vec<(&str, &Kind)> {
     }
 }
 
-fn encode_object(mut object: Object, kind: &Kind, levels: &Levels) -> io::Result<Node> {
-    let bytes = object.bytes();
-    let take = |(name, kind)| {
-        let key = object.member(name);
-        (name, kind, std::mem::take(&mut object.members[key.index()]))
+/// Each column is joined only when its turn comes, so that the rows are never in memory twice.
+fn encode_objects(objects: Vec<Object>, kind: &Kind, levels: &Levels) -> io::Result<Node> {
+    let (mut parts, mut offset) = (HashMap::<String, Vec<(u32, Column)>>::default(), 0);
+    for object in objects {
+        for (name, column) in object.keys.names().zip(object.members) {
+            parts.entry(name.to_owned()).or_default().push((offset, column));
+        }
+        offset += object.count;
+    }
+    let with_parts = |(name, kind)| {
+        let parts = parts.remove(name).unwrap_or_default();
+        (parts.iter().map(|(_, part)| part.bytes()).sum::<usize>(), name, kind, parts)
     };
-    let mut members: Vec<_> = children_of(kind).into_iter().map(take).collect();
+    let mut members: Vec<_> = children_of(kind).into_iter().map(with_parts).collect();
     // The largest first, so that the cores finish together.
-    members.sort_by_cached_key(|(.., column)| std::cmp::Reverse(column.bytes()));
-    let encode = |(name, kind, column): (&str, _, _)| Ok((name.to_owned(), encode_column(column, kind, levels)?));
+    members.sort_by_key(|(bytes, ..)| std::cmp::Reverse(*bytes));
+    let bytes = members.iter().map(|(bytes, ..)| bytes).sum();
+    let encode = |(_, name, kind, parts): (_, &str, _, _)| {
+        Ok((name.to_owned(), encode_column(Column::join(parts), kind, levels)?))
+    };
     Node::branch(levels, cores::map(members, bytes, encode))
 }
 
-fn encode_column(column: Column, kind: &Kind, parent: &Levels) -> io::Result<Node> {
+fn encode_column(mut column: Column, kind: &Kind, parent: &Levels) -> io::Result<Node> {
+    column.values.widen(kind);
     let levels = parent.of_optional(&column);
     match (column.values, kind) {
         (_, Kind::Null) => Node::branch(&levels, []),
-        (Values::Object(object), _) => encode_object(*object, kind, &levels),
+        (Values::Object(object), _) => encode_objects(vec![*object], kind, &levels),
         (Values::List(list), Kind::List(element)) => {
             let element = encode_column(list.elements, element, &levels.of_repeated(&list.lengths))?;
             Node::branch(&levels, [Ok((ELEMENT.to_owned(), element))])

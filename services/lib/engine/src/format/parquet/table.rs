@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
-use super::column::{Object, Values};
+use super::column::{Column, Object, Values};
 use super::kind::Kind;
 use crate::event::Event;
 use crate::json::{self, Field, Key};
@@ -53,6 +53,12 @@ impl Table {
         self.0.bytes()
     }
 
+    /// Gives back the room that its columns grew into, which the next table can then use.
+    pub fn compact(mut self) -> Table {
+        self.0.members.iter_mut().for_each(Column::compact);
+        self
+    }
+
     fn column(&mut self, name: &str, schema: &Schema) -> Key {
         self.0.keys.find(name).unwrap_or_else(|| {
             let column = self.0.member(name);
@@ -88,16 +94,19 @@ impl<'a> TableFiller<'a> {
     pub fn push(&mut self, event: &Event<'_>, table: &mut Table, number: usize) {
         self.places.resize(event.keys().len(), Place::Unknown);
         let (row, mut overflow) = (table.0.count, Vec::new());
-        for (key, value) in event.written_fields() {
-            let column = match self.places[key.index()] {
-                Place::Column { table, column } if table == number => Some(column),
-                _ => self.place(key, event.keys().name(key), table, number),
-            };
-            match column {
-                Some(column) => table.0.members[column.index()].push(row, value, 0),
-                None => overflow.push((event.keys().name(key), value)),
-            }
-        }
+        event.for_each_written(
+            #[inline(always)]
+            |key, value| {
+                let column = match self.places[key.index()] {
+                    Place::Column { table, column } if table == number => Some(column),
+                    _ => self.place(key, event.keys().name(key), table, number),
+                };
+                match column {
+                    Some(column) => table.0.members[column.index()].push(row, value, 0),
+                    None => overflow.push((event.keys().name(key), value)),
+                }
+            },
+        );
         if !overflow.is_empty() {
             let object = json::build(|out| json::write_object(overflow.into_iter(), out));
             let column = table.column(OVERFLOW, self.schema);

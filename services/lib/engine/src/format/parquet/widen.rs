@@ -7,15 +7,14 @@ use super::kind::Kind;
 use crate::json::{self, Field};
 
 impl Values {
-    /// Converts to `kind`, which must hold every value. A type that is still unknown is filled in.
+    /// Converts to `kind`, which must hold every value. Members and elements are left for their own turn.
     pub fn widen(&mut self, kind: &Kind) {
         if let Values::Null = self {
             *self = Values::empty(kind);
         }
         match (&mut *self, kind) {
             (Values::Int(values), Kind::Float) => *self = Values::Float(values.iter().map(|&n| n as f64).collect()),
-            (Values::List(list), Kind::List(element)) => list.elements.values.widen(element),
-            (Values::Object(object), Kind::Object(_)) => object.widen(kind),
+
             (_, Kind::Json) => _ = self.make_json(),
             _ => {}
         }
@@ -103,6 +102,18 @@ impl Values {
 }
 
 impl Column {
+    /// Joins columns whose slots start at these offsets.
+    pub fn join(parts: Vec<(u32, Column)>) -> Column {
+        let (mut joined, mut bytes) = (Column::default(), parts.iter().map(|(_, part)| part.bytes()).sum());
+        for (offset, part) in parts {
+            joined.append(offset, part);
+            if let Values::Text(strings) | Values::Json(strings) = &mut joined.values {
+                strings.bytes.reserve_exact(mem::take::<usize>(&mut bytes).saturating_sub(strings.bytes.len()));
+            }
+        }
+        joined
+    }
+
     /// Appends the slots of `other`, which start at `offset`.
     fn append(&mut self, offset: u32, mut other: Column) {
         if other.end == 0 {
@@ -155,14 +166,5 @@ impl Object {
             self.members[key.index()].append(self.count, member);
         }
         self.count += other.count;
-    }
-
-    /// Gives it each member of `kind`, with that member's type.
-    pub fn widen(&mut self, kind: &Kind) {
-        let Kind::Object(members) = kind else { return };
-        for (name, kind) in members {
-            let key = self.member(name);
-            self.members[key.index()].values.widen(kind);
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::{io, mem};
 
+use super::column::Object;
 use super::footer;
 use super::kind::Kind;
 use super::row_group::RowGroup;
@@ -12,10 +13,13 @@ use crate::files::Target;
 const MAGIC: &[u8] = b"PAR1";
 const ROW_GROUP_BYTES: usize = 32 << 20;
 const ROW_GROUP_ROWS: u32 = 1 << 20;
+/// Smaller tables are joined as they come, since each has a fixed cost for each column.
+const SMALL_TABLE_BYTES: usize = 256 << 10;
 
 pub(crate) struct ParquetWriter {
     schema: Arc<Schema>,
-    rows: Table,
+    tables: Vec<Object>,
+    rows: u32,
     bytes: usize,
     /// The row groups of the open file, and the type of the last.
     groups: Vec<RowGroup>,
@@ -24,7 +28,7 @@ pub(crate) struct ParquetWriter {
 
 impl ParquetWriter {
     pub fn new(schema: Arc<Schema>) -> Self {
-        ParquetWriter { schema, rows: Table::default(), bytes: 0, groups: Vec::new(), written: Kind::Null }
+        ParquetWriter { schema, tables: Vec::new(), rows: 0, bytes: 0, groups: Vec::new(), written: Kind::Null }
     }
 
     pub fn buffered(&self) -> usize {
@@ -33,13 +37,23 @@ impl ParquetWriter {
 
     pub fn add(&mut self, table: Table, target: &mut Target<'_>) -> io::Result<()> {
         self.schema.learn(&table);
-        self.rows.0.append(table.0);
-        self.bytes = self.rows.bytes();
-        if self.bytes >= ROW_GROUP_BYTES || self.rows.0.count >= ROW_GROUP_ROWS { self.flush(target) } else { Ok(()) }
+        self.rows += table.0.count;
+        let joined = match self.tables.pop_if(|last| last.bytes() < SMALL_TABLE_BYTES) {
+            Some(mut last) => {
+                self.bytes -= last.bytes();
+                last.append(table.0);
+                last
+            }
+            None => table.0,
+        };
+        self.bytes += joined.bytes();
+        self.tables.push(joined);
+
+        if self.bytes >= ROW_GROUP_BYTES || self.rows >= ROW_GROUP_ROWS { self.flush(target) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {
-        if self.rows.0.count == 0 {
+        if self.rows == 0 {
             return Ok(());
         }
         let row = self.schema.row();
@@ -50,8 +64,8 @@ impl ParquetWriter {
         if self.groups.is_empty() {
             target.write(MAGIC)?;
         }
-        self.groups.push(RowGroup::write(mem::take(&mut self.rows).0, &row, target)?);
-        (self.bytes, self.written) = (0, row);
+        self.groups.push(RowGroup::write(mem::take(&mut self.tables), &row, target)?);
+        (self.rows, self.bytes, self.written) = (0, 0, row);
         Ok(())
     }
 
