@@ -1,0 +1,142 @@
+//! The `csv` breaker: an event a row. Rows stay slices of the text, so they are found and split here in place.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use memchr::{memchr2, memchr3};
+
+use super::{Batch, Input, csv_header};
+use crate::read::columns::{Columns, Splitter};
+use crate::read::position::State;
+
+/// The special characters of a CSV file. The quote and the escape are ASCII.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub delimiter: char,
+    pub quote: u8,
+    pub escape: u8,
+}
+
+/// How far a row reaches.
+pub(super) enum RowEnd {
+    /// To a line break, after so many bytes.
+    Break(usize),
+    /// To the end of the text.
+    Unterminated,
+    /// To the end of the text, inside quotes.
+    OpenQuote,
+}
+
+impl Dialect {
+    /// A quote opens only at the start of a cell, so that the inch mark in `5" disk` swallows nothing.
+    pub(super) fn row_end(&self, row: &[u8]) -> RowEnd {
+        let mut encoded = [0; 4];
+        let delimiter = self.delimiter.encode_utf8(&mut encoded).as_bytes();
+        let mut at = 0;
+        while let Some(distance) = memchr3(b'\n', b'\r', self.quote, &row[at..]) {
+            at += distance;
+            if row[at] != self.quote {
+                return RowEnd::Break(at);
+            }
+            if at == 0 || row[..at].ends_with(delimiter) {
+                let Some(length) = self.quoted_length(&row[at + 1..], |_| {}) else { return RowEnd::OpenQuote };
+                at += length + 1;
+            }
+            at += 1;
+        }
+        RowEnd::Unterminated
+    }
+
+    /// The distance to the closing quote. `on_escape` is told where each escape character stands.
+    fn quoted_length(&self, inside: &[u8], mut on_escape: impl FnMut(usize)) -> Option<usize> {
+        let mut at = 0;
+        loop {
+            at += memchr2(self.quote, self.escape, &inside[at..])?;
+            if inside.get(at + 1).is_some_and(|&next| next == self.quote || next == inside[at]) {
+                on_escape(at);
+                at += 1;
+            } else if inside[at] == self.quote {
+                return Some(at);
+            }
+            at += 1;
+        }
+    }
+
+    /// The values of a row.
+    pub(in crate::read) fn cells(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
+        let mut rest = Some(row);
+        std::iter::from_fn(move || {
+            let (mut value, after) = self.unquote(rest?);
+            let (plain, next) = after.split_once(self.delimiter).map_or((after, None), |(a, b)| (a, Some(b)));
+            rest = next;
+            value += plain;
+            Some(value)
+        })
+    }
+
+    /// The value of the quoted part that `cell` starts with, if any, and the text after it.
+    fn unquote<'a>(&self, cell: &'a str) -> (Cow<'a, str>, &'a str) {
+        let Some(inside) = cell.strip_prefix(char::from(self.quote)) else { return (Cow::default(), cell) };
+        let (mut value, mut from) = (Cow::from(""), 0);
+        let length = self.quoted_length(inside.as_bytes(), |escape| {
+            value += &inside[from..escape];
+            from = escape + 1;
+        });
+        match length {
+            Some(length) => (value + &inside[from..length], &inside[length + 1..]),
+            None => (Cow::from(""), cell),
+        }
+    }
+
+    /// Whether a row holds no value, like the `,,,` that a spreadsheet writes for an empty one.
+    pub(super) fn is_blank(&self, row: &[u8]) -> bool {
+        !row.iter().any(u8::is_ascii_alphanumeric)
+            && self.cells(&String::from_utf8_lossy(row)).all(|cell| cell.trim().is_empty())
+    }
+}
+
+#[derive(Clone)]
+pub struct Csv {
+    dialect: Dialect,
+    columns: Option<Arc<Columns>>,
+}
+
+impl Csv {
+    pub fn new(dialect: Dialect) -> Csv {
+        Csv { dialect, columns: None }
+    }
+
+    pub(super) fn run(&mut self, input: &Input, batch: &mut Batch) {
+        if self.columns.is_none() {
+            let Some(header) = csv_header::find(self.dialect, input) else { return };
+            self.set_header(header.delimiter, header.names);
+            batch.used = header.end;
+        }
+        let text = input.text;
+        while batch.reach_line(text) {
+            let end = match self.dialect.row_end(&text[batch.used..]) {
+                RowEnd::Break(length) => batch.used + length,
+                _ if !input.flushes() => return,
+                RowEnd::OpenQuote if input.may_grow => return batch.held_back = true,
+                RowEnd::OpenQuote | RowEnd::Unterminated => text.len(),
+            };
+            if !self.dialect.is_blank(&text[batch.used..end]) {
+                batch.push_trimmed(text, batch.used..end);
+            }
+            batch.use_line(text, end);
+        }
+    }
+
+    pub(super) fn set_header(&mut self, delimiter: char, names: Vec<String>) {
+        self.dialect.delimiter = delimiter;
+        self.columns = Some(Arc::new(Columns::new(names, Splitter::Csv(self.dialect))));
+    }
+
+    pub(super) fn columns(&self) -> Option<Arc<Columns>> {
+        self.columns.clone()
+    }
+
+    pub(super) fn state(&self) -> Option<State> {
+        Some(State::Csv { delimiter: self.dialect.delimiter, names: self.columns.as_ref()?.names().to_vec() })
+    }
+}

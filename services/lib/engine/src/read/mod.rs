@@ -1,0 +1,32 @@
+//! The input half: the bytes of a file or response become chunks of records.
+//!
+//! [`stream`] undoes compression and encoding, a rule from [`rules`] is chosen, and its [`breaker`] finds the records
+//! in the buffer, which then leaves as a [`Chunk`]. Parquet files take their own way, through [`parquet`].
+
+mod breaker;
+mod chunk;
+mod columns;
+mod parquet;
+mod position;
+mod reader;
+mod rules;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod text_reader;
+mod timestamp;
+
+pub use chunk::{Chunk, Layout, Text};
+pub use columns::Columns;
+pub use position::Position;
+pub use reader::{Open, ReadError, Reader};
+pub use rules::{Rule, Rules};
+pub use stream::{Body, Seekable};
+pub use timestamp::Clock;
+
+/// The largest event that is read. A larger one fails its stream.
+const EVENT_LIMIT: usize = 128 << 20;
+
+fn event_too_large() -> std::io::Error {
+    std::io::Error::other(format!("an event is larger than the limit of {} MiB", EVENT_LIMIT >> 20))
+}

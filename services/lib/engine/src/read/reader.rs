@@ -1,0 +1,113 @@
+//! The reader of one stream.
+
+use std::io;
+
+use trawl_expr::Map;
+
+use super::parquet::{ParquetReader, is_parquet};
+use super::stream::{Cursor, Opener};
+use super::text_reader::TextReader;
+use super::{Body, Chunk, Position, Rules};
+
+/// A stream to read.
+pub struct Open<'a> {
+    /// Its content.
+    pub body: Body,
+    /// What rule conditions see beside `_raw`.
+    pub scope: &'a Map,
+    /// Where to go on, if the content before that place is unchanged. A live body always starts over.
+    pub resume: Option<&'a Position>,
+    /// The stream is a file that will be read again if it grows, so a half-written tail can be left.
+    pub may_grow: bool,
+}
+
+/// Why a stream cannot be read further. The whole events before the fault have been handed over.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The body's own error, untouched.
+    #[error(transparent)]
+    Io(io::Error),
+    /// The content is truncated, damaged or past a limit.
+    #[error("{0}")]
+    Corrupt(String),
+}
+
+/// What a reader has noticed about its stream.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub rule_name: String,
+    pub restarted: bool,
+    pub held_back: bool,
+    pub array_was_absent: bool,
+}
+
+enum Format {
+    Text(Box<TextReader>),
+    Parquet(Box<ParquetReader>),
+}
+
+/// Turns one stream into chunks of records.
+pub struct Reader {
+    body: Cursor,
+    /// `None` after the end or an error.
+    format: Option<Format>,
+    findings: Findings,
+}
+
+impl Reader {
+    /// Reads the start of the stream to choose a rule, and goes to the resume position. Waits for a live body to speak.
+    pub fn open(rules: &Rules, open: Open) -> Result<Reader, ReadError> {
+        let Open { body, scope, resume, may_grow } = open;
+        let body = Cursor::new(body);
+        let opener = Opener { body: body.clone(), encoding: rules.encoding };
+        let resume = resume.filter(|position| position.offset > 0);
+        let mut findings = Findings { restarted: resume.is_some(), ..Findings::default() };
+        let resume = resume.filter(|_| !body.is_live());
+        let format = opener.bytes().and_then(|mut bytes| {
+            Ok(if is_parquet(&mut bytes)? {
+                Format::Parquet(ParquetReader::open(rules, &body, bytes, scope, resume, &mut findings)?.into())
+            } else {
+                Format::Text(TextReader::open(rules, opener, bytes, scope, resume, may_grow, &mut findings)?.into())
+            })
+        });
+        Ok(Reader { format: Some(format.map_err(|error| body.blame(error))?), body, findings })
+    }
+
+    /// The next records, or `None` at the end.
+    pub fn next_chunk(&mut self) -> Result<Option<Chunk>, ReadError> {
+        let chunk = match &mut self.format {
+            Some(Format::Text(text)) => text.next_chunk(&mut self.findings),
+            Some(Format::Parquet(parquet)) => parquet.next_chunk(),
+            None => Ok(None),
+        };
+        if !matches!(chunk, Ok(Some(_))) {
+            self.format = None;
+        }
+        chunk.map_err(|error| self.body.blame(error))
+    }
+
+    /// The rule that breaks this stream.
+    pub fn rule_name(&self) -> &str {
+        &self.findings.rule_name
+    }
+
+    /// The resume position did not match the content, so it is read from the start.
+    pub fn restarted(&self) -> bool {
+        self.findings.restarted
+    }
+
+    /// A half-written tail was left unread.
+    pub fn held_back(&self) -> bool {
+        self.findings.held_back
+    }
+
+    /// Some content lacked the array that the rule names, and was handed over whole.
+    pub fn array_was_absent(&self) -> bool {
+        self.findings.array_was_absent
+    }
+
+    /// How many bytes were taken from the body.
+    pub fn bytes_read(&self) -> u64 {
+        self.body.bytes_read()
+    }
+}

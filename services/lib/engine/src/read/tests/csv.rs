@@ -1,0 +1,60 @@
+//! CSV as people save it.
+
+use super::*;
+
+fn rows(text: &str) -> Value {
+    read(&of_type("csv"), text).fields()
+}
+
+#[test]
+fn quotes_hold_delimiters_line_breaks_and_quotes() {
+    let text = "\u{feff}name,\"city, state\",note\r\nZoë,\"Austin, TX\",\"two\r\nlines\"\r\n\r\n,,\r\n5\" disk,,\"a \"\"b\"\"\"";
+    let expected = json!([
+        {"name": "Zoë", "city, state": "Austin, TX", "note": "two\r\nlines"},
+        {"name": "5\" disk", "city, state": "", "note": "a \"b\""},
+    ]);
+    assert_eq!(rows(text), expected);
+}
+
+#[test]
+fn every_spelling_gives_the_clean_result() {
+    let clean = json!([{"id": "1", "price": "2,5"}, {"id": "2", "price": "3,5"}]);
+    for text in [
+        "id,price\n1,\"2,5\"\n2,\"3,5\"\n",
+        "id;price\r1;2,5\r2;3,5",
+        "id\tprice\n1\t2,5\n2\t3,5\n",
+        "sep=;\r\nid;price\r\n1;2,5\r\n;\r\n2;3,5\r\n",
+        "\n\nPrices\nid;price\n1;2,5\n2;3,5\n",
+        "Prices, spring;\n;\nid;price\n1;2,5\n2;3,5\n",
+        "\"Prices, spring\",\nMade today,\n,\nid , price\n1,\"2,5\"\n2,\"3,5\"\n",
+    ] {
+        assert_eq!(rows(text), clean, "{text:?}");
+        assert_eq!(read(&rule(json!({"type": "csv", "delimiter": ","})), text).fields(), clean, "{text:?}");
+    }
+    assert_eq!(rows("Made,today\n\na,b,c,d\n1,2,3,4\n"), json!([{"a": "1", "b": "2", "c": "3", "d": "4"}]));
+    assert_eq!(rows("a;\"b, c\"\n1;\"x, y\"\n"), json!([{"a": "1", "b, c": "x, y"}]));
+}
+
+#[test]
+fn a_file_of_one_column_keeps_its_header() {
+    assert_eq!(
+        rows("note\nup; fine\nagain\nmore\n"),
+        json!([{"note": "up; fine"}, {"note": "again"}, {"note": "more"}])
+    );
+    assert_eq!(rows("price\n1,5\n2,5\n").as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn odd_names_and_ragged_rows_lose_no_value() {
+    let expected = json!([{"a": "1", "field_2": "2", "a_3": "3", "a_2": "4", "4": "5"}, {"a": "6"}]);
+    assert_eq!(rows("a,,a,a_2\n1,2,3,4,5\n6\n"), expected);
+    assert_eq!(rows("a,b\n1,\"open\n2,3\n"), json!([{"a": "1", "b": "\"open\n2", "2": "3"}]));
+}
+
+#[test]
+fn the_rule_names_the_special_characters() {
+    let rules =
+        rule(json!({"type": "csv", "delimiter": ":", "quoteChar": "'", "escapeChar": "\\", "maxEventBytes": 5}));
+    let outcome = read(&rules, "a:b,c,d\n'it\\'s:\\\\':'C\\x'\n");
+    assert_eq!(outcome.fields(), json!([{"a": "it's:\\", "b,c,d": "C\\x"}]));
+}
