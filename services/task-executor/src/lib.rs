@@ -1,1 +1,57 @@
-//! task-executor
+//! The task-executor service: runs discover and collect tasks for one worker group.
+//!
+//! `work` takes attempts from the orchestrator and `attempt` runs one. A collect task's way is `collect` (its
+//! items), `feed` (bytes into the engine), `haul` (what awaits a checkpoint),
+//! `staging` (the engine's files) and `commit` (checkpoint, then publish).
+
+mod attempt;
+mod body;
+mod collect;
+mod commit;
+mod discover;
+mod feed;
+mod haul;
+mod host;
+mod job;
+mod log;
+mod staging;
+mod work;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+pub use trawl_connectors::Policy;
+use trawl_expr::Map;
+use trawl_runtime::{Peers, Shipper};
+
+/// How an executor runs.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Unique to this process.
+    pub id: String,
+    pub group: String,
+    pub policy: Arc<Policy>,
+    /// What expressions see as `C.env`.
+    pub exposed_env: Map,
+    /// Whether someone is reading this process's stdout.
+    pub has_stdout: bool,
+}
+
+/// The service.
+pub struct Executor {
+    options: Options,
+    peers: Peers,
+    shipper: Shipper,
+    jobs: job::Jobs,
+}
+
+impl Executor {
+    pub fn new(peers: Peers, shipper: Shipper, options: Options) -> Arc<Self> {
+        Arc::new(Self { options, peers, shipper, jobs: job::Jobs::default() })
+    }
+
+    /// Works for whoever orchestrates the group. After `stop` it checkpoints its tasks, hands them back and returns.
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
+        work::Worker::new(self, stop).run().await;
+    }
+}

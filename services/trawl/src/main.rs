@@ -1,1 +1,35 @@
-fn main() {}
+//! The `trawl` binary: the command line, and the wiring of the services into a process.
+//!
+//! Every command but `check` is a client of the public API, whether the services are in this process or behind
+//! `--server`.
+
+mod cli;
+mod connection;
+mod data_dir;
+mod exit;
+mod logging;
+mod node;
+mod server;
+mod signal;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    let cli = cli::Cli::parse();
+    let _crash_points = cfg!(debug_assertions).then(fail::FailScenario::setup);
+    raise_open_file_limit();
+    let runtime = tokio::runtime::Runtime::new().expect("the system lets a process start threads");
+    // Exiting here, with the runtime alive, does not wait for a thread that is stuck in a read.
+    std::process::exit(exit::status(runtime.block_on(cli.run())));
+}
+
+/// Each task may hold a socket and a file for each open partition, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    }
+}

@@ -22,8 +22,13 @@ pub trait Source: Send + Sync {
     async fn discover(&self, found: &mut dyn Found, log: &dyn Log) -> Result<(), Failure>;
 
     /// Reads one item, from the last cursor that an earlier attempt [`reached`](Feed::reached).
-    async fn collect(&self, item: &Item, cursor: Option<Value>, feed: &mut dyn Feed, log: &dyn Log)
-    -> Result<(), Failure>;
+    async fn collect(
+        &self,
+        item: &Item,
+        cursor: Option<Value>,
+        feed: &mut dyn Feed,
+        log: &dyn Log,
+    ) -> Result<(), Failure>;
 
     /// Deletes a collected object if it still is that version. Safe to repeat.
     async fn remove(&self, object: &ObjectVersion) -> Result<(), Failure> {
@@ -61,7 +66,8 @@ pub struct Part {
     pub body: trawl_engine::Body,
     /// The events' `source`: a path, or a URL without query or credentials.
     pub source: String,
-    /// Fields for each event, such as path captures and `__collectStats`. The executor adds `__collectible`.
+    /// Fields for each event, such as path captures and `__collectStats`. The executor adds the item's
+    /// fields to `__collectible`.
     pub fields: Map,
     /// The date that a timestamp without a year is taken to be near.
     pub reference_ms: Option<i64>,
@@ -111,9 +117,15 @@ pub trait Host: Send + Sync {
 
 /// The answer of [`Host::credential`].
 pub enum Credential {
-    Current { version: u64, value: Value },
+    Current {
+        version: u64,
+        value: Value,
+    },
     /// The caller must renew it, and call [`Host::renewed`] with this `turn`.
-    Renew { turn: u64, previous: Option<Value> },
+    Renew {
+        turn: u64,
+        previous: Option<Value>,
+    },
 }
 
 /// What the executor's operator allows, whatever a configuration says.

@@ -2,11 +2,14 @@
 
 pub mod auth;
 mod channel;
+mod config_watch;
 pub mod objects;
+pub mod problems;
 pub mod request;
 mod retry;
 mod shipper;
 
 pub use channel::{Channel, MAX_INTERNAL_MESSAGE, Peers, Switchboard};
+pub use config_watch::watch_config;
 pub use retry::{Backoff, is_passing, persist};
 pub use shipper::{JobFiles, Shipper, job_log_entry};

@@ -1,0 +1,214 @@
+//! The public JobService.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tonic::{Request, Response, Status};
+use trawl_model::config::Group;
+use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
+use trawl_proto::v1::change_job_request::{Change, Resume};
+use trawl_proto::v1::job_service_server::JobService;
+use trawl_proto::v1::*;
+use trawl_runtime::auth::{self, Role};
+use trawl_runtime::request::invalid;
+
+use crate::orchestrator::Message;
+use crate::preview::stop;
+use crate::{Coordinator, plan};
+
+/// How long a call waits for a stopping job's tasks to checkpoint.
+const SETTLING: Duration = Duration::from_secs(10);
+
+impl Coordinator {
+    /// Returns the job, and the one that holds its lane.
+    pub(crate) async fn create(
+        &self,
+        new: NewJob,
+        request_id: String,
+    ) -> Result<(JobRecord, Option<JobRecord>), Status> {
+        let mut created =
+            self.store().create_jobs(CreateJobsRequest { jobs: vec![new], request_id }).await?.into_inner();
+        Ok((created.jobs.pop().unwrap_or_default(), created.ahead))
+    }
+
+    /// Has the job started as soon as it may be. `limits` are those of a run's own objects.
+    pub(crate) fn attend(&self, job: &Job, limits: Option<Group>) {
+        match self.orchestrator(&job.group) {
+            Ok(orchestrator) if self.is_one_run() => orchestrator.send(Message::Attend(job.id.clone(), limits)),
+            _ => self.wake(&job.group),
+        }
+    }
+
+    pub(crate) async fn change(&self, job_id: &str, request_id: &str, change: Change) -> Result<Job, Status> {
+        let moves = matches!(change, Change::Stop(_) | Change::Resume(_));
+        let request = ChangeJobRequest {
+            job_id: job_id.to_owned(),
+            request_id: request_id.to_owned(),
+            fence: None,
+            change: Some(change),
+        };
+        let record = self.store().change_job(request).await?.into_inner().record.unwrap_or_default();
+        if moves {
+            // The orchestrator announces active jobs.
+            if !record.job().state().is_active() {
+                self.announce(&record);
+            }
+            self.attend(record.job(), None);
+        }
+        Ok(record.job.unwrap_or_default())
+    }
+
+    /// The job once it is no longer stopping, or as it is if that takes too long.
+    async fn settled(&self, job_id: &str) -> Result<JobRecord, Status> {
+        let record = self.record(job_id).await?;
+        if record.job().state() != JobState::Stopping || self.orchestrator(&record.job().group).is_err() {
+            return Ok(record);
+        }
+        let mut states = pin!(
+            self.watch(job_id.to_owned())
+                .try_skip_while(|job| std::future::ready(Ok(job.state() == JobState::Stopping)))
+        );
+        let _ = tokio::time::timeout(SETTLING, states.next()).await;
+        self.record(job_id).await
+    }
+
+    async fn stop(&self, job_id: &str, request_id: &str, state: JobState) -> Result<Option<Job>, Status> {
+        self.change(job_id, request_id, stop(state, "")).await?;
+        Ok(self.settled(job_id).await?.job)
+    }
+
+    async fn resume(&self, job_id: &str, request_id: &str, parked: bool) -> Result<Option<Job>, Status> {
+        let current = self.plan_resumption(&self.settled(job_id).await?).await?;
+        self.change(job_id, request_id, Change::Resume(Resume { current, parked })).await.map(Some)
+    }
+
+    /// Resumes the failed job that `new` has to wait for. If that came from an earlier run of the same command,
+    /// the current configuration is `new`'s.
+    async fn clear_the_way(&self, ahead: &Job, new: NewJob) -> Result<Job, Status> {
+        let record = self.settled(&ahead.id).await?;
+        if record.job().state() != JobState::Failed {
+            self.attend(record.job(), None);
+            return Ok(record.job.unwrap_or_default());
+        }
+        let current = if record.spec().inline
+            && (self.is_one_run() || new.spec.as_ref().is_some_and(|spec| spec.output == record.spec().output))
+        {
+            Some(plan::resumption(&record, new))
+        } else {
+            self.plan_resumption(&record).await?
+        };
+        self.change(&ahead.id, "", Change::Resume(Resume { current, parked: false })).await
+    }
+}
+
+/// Objects of a run's own can reach any stored secret, and an output of its own any folder.
+fn check_rights<T>(request: &Request<T>, run: &Option<Run>) -> Result<(), Status> {
+    let reaches_far =
+        run.as_ref().is_some_and(|run| !run.objects.is_empty() || !run.files.is_empty() || run.output.contains('/'));
+    if reaches_far && auth::caller(request).role != Role::Admin {
+        return Err(Status::permission_denied(
+            "only an admin may run objects that are not stored, or name a folder or bucket as the output",
+        ));
+    }
+    Ok(())
+}
+
+#[tonic::async_trait]
+impl JobService for Coordinator {
+    type PreviewCollectorStream = BoxStream<'static, Result<PreviewCollectorResponse, Status>>;
+    type WatchJobStream = BoxStream<'static, Result<WatchJobResponse, Status>>;
+
+    async fn run_collector(
+        &self,
+        request: Request<RunCollectorRequest>,
+    ) -> Result<Response<RunCollectorResponse>, Status> {
+        check_rights(&request, &request.get_ref().run)?;
+        let request = request.into_inner();
+        let mode = request.mode();
+        if mode == JobMode::Preview {
+            return Err(invalid("mode", "use PreviewCollector for a preview"));
+        }
+        let (new, limits) = self.plan_run(request.run.unwrap_or_default(), mode).await?;
+        let (record, ahead) = self.create(new.clone(), request.request_id).await?;
+        let ahead = match ahead {
+            Some(ahead) => Some(self.clear_the_way(ahead.job(), new).await?),
+            None => None,
+        };
+        self.attend(record.job(), Some(limits));
+        Ok(Response::new(RunCollectorResponse { job: record.job, ahead }))
+    }
+
+    async fn preview_collector(
+        &self,
+        request: Request<PreviewCollectorRequest>,
+    ) -> Result<Response<Self::PreviewCollectorStream>, Status> {
+        check_rights(&request, &request.get_ref().run)?;
+        Ok(Response::new(self.preview(request.into_inner()).await?.boxed()))
+    }
+
+    async fn get_job(&self, request: Request<GetJobRequest>) -> Result<Response<GetJobResponse>, Status> {
+        Ok(Response::new(GetJobResponse { job: self.record(&request.get_ref().job_id).await?.job }))
+    }
+
+    async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Result<Response<ListJobsResponse>, Status> {
+        let found = self.store().find_jobs(FindJobsRequest { query: Some(request.into_inner()) }).await?;
+        Ok(Response::new(found.into_inner().page.unwrap_or_default()))
+    }
+
+    async fn watch_job(&self, request: Request<WatchJobRequest>) -> Result<Response<Self::WatchJobStream>, Status> {
+        Ok(Response::new(
+            self.watch(request.into_inner().job_id).map_ok(|job| WatchJobResponse { job: Some(job) }).boxed(),
+        ))
+    }
+
+    async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Result<Response<ListTasksResponse>, Status> {
+        let found = self.store().find_tasks(FindTasksRequest { query: Some(request.into_inner()) }).await?;
+        Ok(Response::new(found.into_inner().page.unwrap_or_default()))
+    }
+
+    async fn pause_job(&self, request: Request<PauseJobRequest>) -> Result<Response<PauseJobResponse>, Status> {
+        let PauseJobRequest { job_id, request_id } = request.get_ref();
+        Ok(Response::new(PauseJobResponse { job: self.stop(job_id, request_id, JobState::Paused).await? }))
+    }
+
+    async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Result<Response<CancelJobResponse>, Status> {
+        let CancelJobRequest { job_id, request_id } = request.get_ref();
+        Ok(Response::new(CancelJobResponse { job: self.stop(job_id, request_id, JobState::Cancelled).await? }))
+    }
+
+    async fn resume_job(&self, request: Request<ResumeJobRequest>) -> Result<Response<ResumeJobResponse>, Status> {
+        let ResumeJobRequest { job_id, request_id } = request.get_ref();
+        Ok(Response::new(ResumeJobResponse { job: self.resume(job_id, request_id, false).await? }))
+    }
+
+    async fn retry_job(&self, request: Request<RetryJobRequest>) -> Result<Response<RetryJobResponse>, Status> {
+        let RetryJobRequest { job_id, request_id } = request.get_ref();
+        Ok(Response::new(RetryJobResponse { job: self.resume(job_id, request_id, true).await? }))
+    }
+
+    async fn rerun_job(&self, request: Request<RerunJobRequest>) -> Result<Response<RerunJobResponse>, Status> {
+        let RerunJobRequest { job_id, request_id } = request.into_inner();
+        let (record, _) = self.create(self.plan_rerun(&self.record(&job_id).await?).await?, request_id).await?;
+        self.attend(record.job(), None);
+        Ok(Response::new(RerunJobResponse { job: record.job }))
+    }
+
+    async fn keep_job(&self, request: Request<KeepJobRequest>) -> Result<Response<KeepJobResponse>, Status> {
+        let KeepJobRequest { job_id, request_id, release } = request.get_ref();
+        Ok(Response::new(KeepJobResponse { job: Some(self.change(job_id, request_id, Change::Keep(!release)).await?) }))
+    }
+
+    async fn delete_job(&self, request: Request<DeleteJobRequest>) -> Result<Response<DeleteJobResponse>, Status> {
+        let DeleteJobRequest { job_id, request_id } = request.get_ref();
+        // The artifacts go first, since nothing would lead to them afterwards.
+        let artifacts = DeleteArtifactsRequest { job_id: job_id.clone(), ..Default::default() };
+        match ArtifactServiceClient::new(self.peers.artifact.clone()).delete_artifacts(artifacts).await {
+            Err(status) if status.code() != tonic::Code::NotFound => Err(status),
+            _ => Ok(Response::new(DeleteJobResponse {
+                job: Some(self.change(job_id, request_id, Change::Delete(true)).await?),
+            })),
+        }
+    }
+}

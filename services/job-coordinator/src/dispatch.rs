@@ -1,0 +1,121 @@
+//! The internal DispatchService: what executors and schedulers ask of an orchestrator.
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Code, Request, Response, Status, Streaming};
+use trawl_proto::v1::dispatch_service_server::DispatchService;
+use trawl_proto::v1::work_request::Message as Said;
+use trawl_proto::v1::*;
+
+use crate::bundle::bundle;
+use crate::orchestrator::Message;
+use crate::{Coordinator, plan};
+
+/// The most of an item that its task shows.
+const SUBJECT_BYTES: usize = 300;
+
+#[tonic::async_trait]
+impl DispatchService for Coordinator {
+    type WorkStream = BoxStream<'static, Result<WorkResponse, Status>>;
+
+    async fn work(&self, request: Request<Streaming<WorkRequest>>) -> Result<Response<Self::WorkStream>, Status> {
+        let mut inbound = request.into_inner();
+        let Some(Said::Hello(hello)) = inbound.message().await?.and_then(|request| request.message) else {
+            return Err(Status::invalid_argument("the stream must start with Hello"));
+        };
+        let orchestrator = self.orchestrator(&hello.group)?;
+        let (executor, coordinator) = (hello.executor.clone(), self.clone());
+        let (orders, outbound) = mpsc::unbounded_channel();
+        let stream = orders.downgrade();
+        orchestrator.send(Message::Joined(hello, orders));
+        tokio::spawn(async move {
+            while let Ok(Some(WorkRequest { message: Some(said) })) = inbound.message().await {
+                match said {
+                    Said::Ended(end) => orchestrator.send(Message::Ended(executor.clone(), end)),
+                    Said::Pulse(pulse) => coordinator.board.pulse(&executor, pulse.jobs),
+                    Said::Draining(_) => orchestrator.send(Message::Draining(executor.clone())),
+                    Said::Hello(_) => break,
+                }
+            }
+            coordinator.board.pulse(&executor, Default::default());
+            if let Some(orders) = stream.upgrade() {
+                orchestrator.send(Message::Left(executor, orders));
+            }
+        });
+        Ok(Response::new(UnboundedReceiverStream::new(outbound).map(Ok).boxed()))
+    }
+
+    async fn report_items(
+        &self,
+        request: Request<ReportItemsRequest>,
+    ) -> Result<Response<ReportItemsResponse>, Status> {
+        let ReportItemsRequest { group, attempt, sequence, items } = request.into_inner();
+        let orchestrator = self.orchestrator(&group)?;
+        let job_id = attempt.as_ref().map(|attempt| attempt.job_id.clone()).unwrap_or_default();
+        let sifted = self.store().sift_items(SiftItemsRequest { job_id: job_id.clone(), items }).await?.into_inner();
+        let (record, mut fresh) = (sifted.record.unwrap_or_default(), sifted.fresh);
+        let shown: Vec<_> = fresh.iter_mut().map(|item| show(item, record.spec())).collect();
+
+        let (fence, bundles) = (Some(orchestrator.fence.clone()), bundle(fresh, record.spec()));
+        let added = self
+            .store()
+            .add_tasks(AddTasksRequest { fence, attempt, sequence, bundles, unchanged: sifted.unchanged })
+            .await;
+        // The tasks may be there even if the answer was lost.
+        orchestrator.send(Message::Grew(job_id.clone()));
+        match added {
+            // The executor's discovery is sound, and its next orchestrator will take the batch.
+            Err(status) if status.code() == Code::Aborted => return Err(Status::unavailable(status.message())),
+            added => added?,
+        };
+        if record.spec().stores_discovery {
+            self.shipper.job(&group, &job_id).discovered(&shown);
+        }
+        if record.job().mode() == JobMode::Discover {
+            self.previews.relay(&job_id, shown).await;
+        }
+        Ok(Response::new(ReportItemsResponse {}))
+    }
+
+    async fn report_sample(
+        &self,
+        request: Request<ReportSampleRequest>,
+    ) -> Result<Response<ReportSampleResponse>, Status> {
+        let ReportSampleRequest { job_id, lines } = request.into_inner();
+        Ok(Response::new(ReportSampleResponse { enough: !self.previews.relay(&job_id, lines).await }))
+    }
+
+    async fn submit_slots(
+        &self,
+        request: Request<SubmitSlotsRequest>,
+    ) -> Result<Response<SubmitSlotsResponse>, Status> {
+        let SubmitSlotsRequest { group, slots, request_id } = request.into_inner();
+        let stored = self.configs.current(&group).await?;
+        let of_group = group.clone();
+        let planning = tokio::task::spawn_blocking(move || {
+            slots.iter().map(|slot| plan::plan_slot(&of_group, &stored, slot)).collect()
+        });
+        let jobs: Result<Vec<_>, Status> = planning.await.map_err(|error| Status::internal(error.to_string()))?;
+        let created = self.store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
+        self.wake(&group);
+        Ok(Response::new(SubmitSlotsResponse {
+            jobs: created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect(),
+        }))
+    }
+}
+
+/// An item as users may see it. Also gives the item its subject.
+fn show(item: &mut WorkItem, spec: &JobSpec) -> String {
+    let mut shown = item.fields_json.clone();
+    if !spec.remove_fields.is_empty() {
+        let mut fields = serde_json::from_str(&shown).unwrap_or_default();
+        trawl_model::job::remove_fields(&mut fields, &spec.remove_fields);
+        shown = Value::Object(fields).to_string();
+    }
+    let subject = item.object.as_ref().map_or(&shown, |object| &object.path);
+    item.subject = subject[..subject.floor_char_boundary(SUBJECT_BYTES)].to_owned();
+    shown
+}

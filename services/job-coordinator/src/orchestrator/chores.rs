@@ -1,0 +1,153 @@
+//! What an orchestrator does beside its loop, so that dispatch never waits for it: finishing jobs, timing them
+//! out and resuming failed ones.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tonic::Status;
+use trawl_engine::tracking::{Memory, Merge, Share};
+use trawl_expr::Env;
+use trawl_model::Catalog;
+use trawl_proto::now_ms;
+use trawl_proto::v1::change_job_request::{Change, Resume};
+use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
+use trawl_proto::v1::{
+    ChangeJobRequest, Fence, FinishJobRequest, GetPlanRequest, JobRecord, JobState, ReadSharesRequest, TaskState,
+    WatchConfigRequest,
+};
+use trawl_runtime::{Backoff, objects, roomy};
+
+use super::{Handle, Message, Orchestrator};
+use crate::Coordinator;
+use crate::preview::stop;
+
+/// The pause before a chore that failed is tried again.
+const RETRY: Duration = Duration::from_millis(500);
+
+/// When a running job has had its time.
+pub fn deadline_ms(record: &JobRecord) -> Option<i64> {
+    let timeout_ms = record.spec().timeout_ms;
+    (timeout_ms > 0 && record.job().state() == JobState::Running)
+        .then(|| record.admitted_ms.saturating_add_unsigned(timeout_ms))
+}
+
+impl Orchestrator {
+    pub(super) fn start_chores(&mut self) {
+        let now_ms = now_ms();
+        let is_late = |record: &JobRecord| deadline_ms(record).is_some_and(|deadline| deadline <= now_ms);
+        let due = self.jobs.iter().filter(|(id, job)| {
+            (job.record.is_ready_to_finish() || is_late(&job.record)) && !self.in_chores.contains(*id)
+        });
+        for record in due.map(|(_, job)| job.record.clone()).collect::<Vec<_>>() {
+            let (coordinator, fence) = (self.coordinator.clone(), self.fence.clone());
+            self.chore(record.job().id.clone(), async move {
+                if record.is_ready_to_finish() {
+                    return finish(&coordinator, fence, &record).await;
+                }
+                let reason = format!("timed out after {} s", record.spec().timeout_ms as f64 / 1000.0);
+                change(&coordinator, fence, &record, stop(JobState::Failed, &reason)).await
+            });
+        }
+    }
+
+    pub(super) fn resume(&mut self, record: JobRecord) {
+        let (coordinator, fence) = (self.coordinator.clone(), self.fence.clone());
+        self.chore(record.job().id.clone(), async move {
+            let current = match coordinator.plan_resumption(&record).await {
+                Err(status) if status.code() == tonic::Code::InvalidArgument => None,
+                current => current?,
+            };
+            change(&coordinator, fence, &record, Change::Resume(Resume { current, parked: false })).await
+        });
+    }
+
+    /// A job has one chore at a time.
+    fn chore(&mut self, job_id: String, work: impl Future<Output = Result<(), Status>> + Send + 'static) {
+        if self.in_chores.insert(job_id.clone()) {
+            self.chores.spawn(async move {
+                if let Err(status) = work.await {
+                    tracing::warn!(job = job_id, "will try again: {}", status.message());
+                    tokio::time::sleep(RETRY).await;
+                }
+                job_id
+            });
+        }
+    }
+
+    /// Whether or not it worked, the next survey shows what is left to do.
+    pub(super) fn chore_ended(&mut self, done: Result<String, tokio::task::JoinError>) {
+        self.in_chores.remove(&done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
+        self.needs_survey = true;
+    }
+}
+
+async fn change(coordinator: &Coordinator, fence: Fence, record: &JobRecord, change: Change) -> Result<(), Status> {
+    let request = ChangeJobRequest {
+        job_id: record.job().id.clone(),
+        fence: Some(fence),
+        change: Some(change),
+        ..Default::default()
+    };
+    coordinator.store().change_job(request).await.map(drop)
+}
+
+async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> Result<(), Status> {
+    let job_id = record.job().id.clone();
+    let mut request = FinishJobRequest { fence: Some(fence), job_id, revision: record.revision, ..Default::default() };
+    if record.moves_state() {
+        let Memory { state, fingerprints } = next_memory(coordinator, record).await?;
+        (request.state_json, request.fingerprints) = (state.to_string(), fingerprints);
+    }
+    let finished = coordinator.store().finish_job(request).await?.into_inner().record.unwrap_or_default();
+    if !finished.job().state().is_active() {
+        coordinator.announce(&finished);
+    }
+    Ok(())
+}
+
+/// Joins the tasks' shares into the collector's next state.
+async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Memory, Status> {
+    let job = record.job();
+    let state: Value =
+        serde_json::from_str(record.frozen.as_ref().map_or("", |frozen| &frozen.json)).unwrap_or(json!({}));
+    if record.spec().tracks_objects {
+        return Ok(Memory { state, fingerprints: Vec::new() });
+    }
+    let mut store = roomy!(TaskStoreServiceClient::new(coordinator.peers.store.clone()));
+    let plan = store.get_plan(GetPlanRequest { job_id: job.id.clone() }).await?.into_inner();
+    let catalog = Catalog::ready(&objects::decode(&plan.objects_json)?).map_err(objects::refusal)?;
+    let collector =
+        catalog.collectors.get(&job.collector).ok_or_else(|| Status::data_loss("the job's collector is gone"))?;
+    let env = Env::new(catalog.variables.clone(), Default::default(), catalog.group.zone());
+    let frozen = Memory { state, fingerprints: plan.fingerprints };
+    let mut merge =
+        Merge::new(&collector.schedule.run.state_tracking, &env, frozen).map_err(Status::invalid_argument)?;
+    let mut request = ReadSharesRequest { job_id: job.id.clone(), after: 0 };
+    loop {
+        let tasks = coordinator.store().read_shares(request.clone()).await?.into_inner().tasks;
+        let Some(last) = tasks.last() else { return Ok(merge.finish()) };
+        request.after = last.task().number;
+        for task in tasks.iter().filter(|task| !task.share.is_empty()) {
+            let share = Share::from_bytes(&task.share).map_err(|error| Status::data_loss(error.to_string()))?;
+            merge.add(share, task.state() == TaskState::Done);
+        }
+    }
+}
+
+/// Wakes the orchestrator when its group's limits may have changed.
+pub async fn wake_on_config(coordinator: &Coordinator, orchestrator: &Handle) -> Infallible {
+    if coordinator.is_one_run() {
+        return std::future::pending().await;
+    }
+    let mut backoff = Backoff::default();
+    loop {
+        if let Ok(versions) = coordinator.configs.client().watch_config(WatchConfigRequest {}).await {
+            let mut versions = versions.into_inner();
+            while let Ok(Some(_)) = versions.message().await {
+                orchestrator.send(Message::Wake);
+            }
+        }
+        backoff.wait().await;
+    }
+}

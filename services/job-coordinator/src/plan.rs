@@ -1,0 +1,324 @@
+//! From a request or a schedule slot to the job that the store is asked to create.
+
+use jiff::tz::TimeZone;
+use tonic::Status;
+use trawl_expr::Expr;
+use trawl_model::config::{Group, LogLevel, Mode, SourceConf};
+use trawl_model::job::{self, STDOUT};
+use trawl_model::time::{self, TimeRange};
+use trawl_model::{Kind, Object};
+use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
+use trawl_proto::v1::{
+    GetPlanRequest, Job, JobCategory, JobMode, JobRecord, JobSpec, JobState, NewJob, Run, Slot, SlotKind,
+};
+use trawl_proto::{now_ms, timestamp};
+use trawl_runtime::request::{self, invalid};
+use trawl_runtime::{objects, roomy};
+
+use crate::Coordinator;
+use crate::configs::{Runnable, Stored};
+
+/// Waiting jobs start in this order.
+const ADHOC: u32 = 0;
+const CURRENT_SLOT: u32 = 1;
+const PAST_SLOT: u32 = 2;
+
+/// How many of one collector's backfill jobs run at once.
+const BACKFILL_RUNS: u32 = 4;
+
+impl Coordinator {
+    /// An ad hoc job, and the limits of its group as the run's own objects have them.
+    pub(crate) async fn plan_run(&self, run: Run, mode: JobMode) -> Result<(NewJob, Group), Status> {
+        let group = request::group(&run.group)?;
+        self.orchestrator(group)?;
+        let inline = objects::from_request(run.objects.clone(), &run.files, &run.placeholders)?;
+        let id = collector_id(&run.collector, &inline)?;
+        let (is_inline, has_destinations) =
+            (!inline.is_empty(), inline.iter().any(|object| object.kind == Kind::Destination));
+        let all = self.configs.current(group).await?.under(inline, &id);
+
+        let mut output = if matches!(mode, JobMode::Preview | JobMode::Discover) {
+            STDOUT.to_owned()
+        } else {
+            self.locate(&run.output, &all)?
+        };
+        let runnable = Runnable::new(&all, &id, &output)?;
+        self.configs.check_secrets(group, &runnable).await?;
+        let settings = &runnable.collector.schedule.run;
+        let mode = if mode == JobMode::Unspecified { configured_mode(settings.mode) } else { mode };
+        if output.is_empty() && mode == JobMode::Run && !has_destination(&runnable) {
+            match (self.is_one_run(), has_destinations) {
+                (true, false) => output = STDOUT.to_owned(),
+                (true, true) => {}
+                _ => {
+                    return Err(invalid(
+                        "output",
+                        format!("collector `{id}` has no route and no `input.output`: name an output"),
+                    ));
+                }
+            }
+        }
+        let format = if mode == JobMode::Run { run.format.clone() } else { String::new() };
+        job::output(&runnable.catalog, &output, &format).map_err(|why| invalid("output", why))?;
+
+        let is_narrowed = run.earliest.is_some() || run.latest.is_some() || run.filter.is_some();
+        let is_experiment = is_narrowed || output == STDOUT || (!output.is_empty() && !self.is_one_run());
+        let tracks_state =
+            mode == JobMode::Run && run.track_state.unwrap_or(settings.state_tracking.enabled && !is_experiment);
+        if tracks_state && !runnable.objects.iter().any(|object| object.kind == Kind::Collector && object.states_id()) {
+            return Err(invalid("track_state", "a collector that tracks state must give its `id`"));
+        }
+        let range = resolve(&runnable, run.earliest.as_deref(), run.latest.as_deref(), now_ms())?;
+        let mut job = new_job(group, &id, JobCategory::Adhoc, mode, range);
+        job.tracks_state = tracks_state;
+        let mut spec =
+            JobSpec { output, format, inline: is_inline, lists_everything: !is_narrowed, ..spec(&runnable, &job) };
+        if let Some(filter) = run.filter.filter(|filter| !filter.trim().is_empty()) {
+            Expr::compile(&filter).map_err(|why| invalid("filter", why))?;
+            spec.filter = filter;
+        }
+        if !run.log_level.is_empty() {
+            let level: LogLevel =
+                run.log_level.parse().map_err(|_| invalid("log_level", "use error, warn, info, debug or silly"))?;
+            spec.log_level = level.to_string();
+        }
+        Ok((NewJob { job: Some(job), spec: Some(spec), objects_json: runnable.objects_json }, runnable.catalog.group))
+    }
+
+    /// Makes a folder absolute, since the job may be resumed from another working directory.
+    fn locate(&self, output: &str, objects: &[Object]) -> Result<String, Status> {
+        let is_id =
+            output == "devnull" || objects.iter().any(|object| object.kind == Kind::Destination && object.id == output);
+        match output {
+            STDOUT if !self.is_one_run() => Err(invalid("output", "a server has no stdout to print to: use a preview")),
+            _ if output.is_empty() || output == STDOUT || is_id || output.contains("://") => Ok(output.to_owned()),
+            _ if self.is_one_run() || output.starts_with('/') => {
+                Ok(std::path::absolute(output).map_err(|why| invalid("output", why))?.to_string_lossy().into_owned())
+            }
+            _ => Err(invalid(
+                "output",
+                format!("there is no destination `{output}`, and a folder on a server needs an absolute path"),
+            )),
+        }
+    }
+
+    /// A job's configuration as it is now: the stored one, or else the one that came with its request.
+    async fn current_runnable(&self, record: &JobRecord, output: &str) -> Result<Runnable, Status> {
+        let job = record.job();
+        let all = if record.spec().inline {
+            let mut store = roomy!(TaskStoreServiceClient::new(self.peers.store.clone()));
+            objects::decode(
+                &store.get_plan(GetPlanRequest { job_id: job.id.clone() }).await?.into_inner().objects_json,
+            )?
+        } else {
+            self.configs.current(&job.group).await?.under(Vec::new(), &job.collector)
+        };
+        Runnable::new(&all, &job.collector, output)
+    }
+
+    /// What a job is resumed with. `None` keeps what it has: its collector has been deleted.
+    pub(crate) async fn plan_resumption(&self, record: &JobRecord) -> Result<Option<NewJob>, Status> {
+        let old = record.spec();
+        let runnable = match self.current_runnable(record, &old.output).await {
+            Err(status) if status.code() == tonic::Code::NotFound => return Ok(None),
+            runnable => runnable?,
+        };
+        let current = JobSpec {
+            output: old.output.clone(),
+            format: old.format.clone(),
+            inline: old.inline,
+            ..spec(&runnable, record.job())
+        };
+        Ok(Some(resumption(record, NewJob { job: None, spec: Some(current), objects_json: runnable.objects_json })))
+    }
+
+    /// A new ad hoc job over the same range, which leaves state alone.
+    pub(crate) async fn plan_rerun(&self, record: &JobRecord) -> Result<NewJob, Status> {
+        let (old, old_spec) = (record.job(), record.spec().clone());
+        if old.mode() == JobMode::Preview
+            || (old.mode() == JobMode::Run && old_spec.output == STDOUT && !self.is_one_run())
+        {
+            return Err(Status::failed_precondition(format!(
+                "job {} sent its events to its caller, who has gone",
+                old.id
+            )));
+        }
+        let runnable = self.current_runnable(record, &old_spec.output).await?;
+        let job = Job {
+            earliest: old.earliest,
+            latest: old.latest,
+            ..new_job(&old.group, &old.collector, JobCategory::Adhoc, old.mode(), TimeRange::default())
+        };
+        let JobSpec { filter, output, format, inline, log_level, .. } = old_spec;
+        let spec = JobSpec { filter, output, format, inline, log_level, ..spec(&runnable, &job) };
+        Ok(NewJob { job: Some(job), spec: Some(spec), objects_json: runnable.objects_json })
+    }
+}
+
+/// `current`'s configuration, on a job that still covers what `record` set out to.
+pub fn resumption(record: &JobRecord, mut current: NewJob) -> NewJob {
+    let JobSpec { filter, tracks_objects, lists_everything, resumable, lane, holds_lane, priority, skippable, .. } =
+        record.spec().clone();
+    let spec = current.spec.take().unwrap_or_default();
+    current.spec = Some(JobSpec {
+        filter,
+        tracks_objects,
+        lists_everything,
+        resumable,
+        lane,
+        holds_lane,
+        priority,
+        skippable,
+        ..spec
+    });
+    current
+}
+
+/// A slot's job. A schedule's slot that cannot be run is recorded as skipped, with the reason.
+pub fn plan_slot(group: &str, stored: &Stored, slot: &Slot) -> Result<NewJob, Status> {
+    let category = if slot.kind() == SlotKind::Backfill { JobCategory::Backfill } else { JobCategory::Scheduled };
+    let of_slot = |mode, range| Job {
+        slot_time: Some(timestamp(slot.slot_ms)),
+        ..new_job(group, &slot.collector, category, mode, range)
+    };
+    let skipped = |mut job: Job, reason: &str| {
+        job.set_state(JobState::Skipped);
+        job.errors.push(reason.to_owned());
+        Some(job)
+    };
+    let planned = stored
+        .runnable(&slot.collector)
+        .and_then(|runnable| Ok((resolve(&runnable, None, None, slot.slot_ms)?, runnable)));
+    let (range, runnable) = match planned {
+        Ok(planned) => planned,
+        Err(status) if category == JobCategory::Backfill => return Err(status),
+        Err(status) => {
+            let job = skipped(of_slot(JobMode::Run, TimeRange::default()), status.message());
+            return Ok(NewJob { job, spec: None, objects_json: objects::encode(&[]) });
+        }
+    };
+    let settings = &runnable.collector.schedule.run;
+    let mode = if settings.mode == Mode::Discover { JobMode::Discover } else { JobMode::Run };
+    if category == JobCategory::Backfill && mode == JobMode::Run && !has_destination(&runnable) {
+        return Err(Status::failed_precondition(format!(
+            "collector `{}` has no route and no `input.output`",
+            slot.collector
+        )));
+    }
+    let range = TimeRange {
+        earliest_ms: slot.earliest_ms.or(range.earliest_ms),
+        latest_ms: slot.latest_ms.or(range.latest_ms),
+    };
+    let mut job = of_slot(mode, range);
+    job.tracks_state = category == JobCategory::Scheduled && mode == JobMode::Run && settings.state_tracking.enabled;
+    let mut spec = spec(&runnable, &job);
+    // Slots that share state have to run in order.
+    if slot.kind() == SlotKind::CatchUp && !spec.holds_lane {
+        (spec.priority, spec.skippable) = (PAST_SLOT, false);
+    }
+    let job = if slot.kind() == SlotKind::Skipped { skipped(job, &slot.reason) } else { Some(job) };
+    Ok(NewJob { job, spec: Some(spec), objects_json: runnable.objects_json.clone() })
+}
+
+fn collector_id(asked: &str, inline: &[Object]) -> Result<String, Status> {
+    let ids: Vec<_> =
+        inline.iter().filter(|object| object.kind == Kind::Collector).map(|object| object.id.as_str()).collect();
+    match (asked, ids.as_slice()) {
+        ("", [only]) => Ok((*only).to_owned()),
+        ("", []) => Err(invalid("collector", "none is named, and there is none among the objects given")),
+        ("", several) => Err(invalid("collector", format!("name one of {}", several.join(", ")))),
+        _ => Ok(asked.to_owned()),
+    }
+}
+
+fn configured_mode(mode: Mode) -> JobMode {
+    match mode {
+        Mode::Discover => JobMode::Discover,
+        Mode::Run | Mode::Preview => JobMode::Run,
+    }
+}
+
+fn has_destination(Runnable { catalog, collector, .. }: &Runnable) -> bool {
+    let is_routed = collector.input.send_to_routes && catalog.routes.is_some();
+    is_routed || collector.input.output.is_some() || catalog.destinations.contains_key("default")
+}
+
+/// Each end is the run's own if it has one, and an empty one is unbounded.
+fn resolve(
+    runnable: &Runnable,
+    earliest: Option<&str>,
+    latest: Option<&str>,
+    now_ms: i64,
+) -> Result<TimeRange, Status> {
+    let settings = &runnable.collector.schedule.run;
+    let zone =
+        settings.timestamp_timezone.as_ref().map(|name| trawl_expr::time::zone(name, &runnable.catalog.group.zone()));
+    let zone = zone.transpose().map_err(|why| invalid("timestampTimezone", why))?.unwrap_or(TimeZone::UTC);
+    let end = |field, own: Option<&str>, configured: &Option<String>| {
+        let text = own.or(configured.as_deref()).filter(|text| !text.is_empty());
+        text.map(|text| time::resolve(text, now_ms, &zone).map_err(|why| invalid(field, why))).transpose()
+    };
+    match (end("earliest", earliest, &settings.earliest)?, end("latest", latest, &settings.latest)?) {
+        (Some(earliest), Some(latest)) if earliest > latest => {
+            Err(invalid("earliest", format!("{} is after latest, {}", timestamp(earliest), timestamp(latest))))
+        }
+        (earliest_ms, latest_ms) => Ok(TimeRange { earliest_ms, latest_ms }),
+    }
+}
+
+fn new_job(group: &str, collector: &str, category: JobCategory, mode: JobMode, range: TimeRange) -> Job {
+    Job {
+        group: group.to_owned(),
+        collector: collector.to_owned(),
+        category: category.into(),
+        mode: mode.into(),
+        earliest: range.earliest_ms.map(timestamp),
+        latest: range.latest_ms.map(timestamp),
+        ..Default::default()
+    }
+}
+
+/// The settings that a collector's configuration gives `job`.
+fn spec(Runnable { catalog, collector, .. }: &Runnable, job: &Job) -> JobSpec {
+    let (schedule, run) = (&collector.schedule, &collector.schedule.run);
+    // A destructive job that is unfinished may have delivered files that it has yet to delete.
+    let is_exclusive = job.tracks_state || (collector.collector.destructive && job.mode() == JobMode::Run);
+    let (lane, lane_limit) = match job.category() {
+        _ if is_exclusive => ("exclusive", 1),
+        JobCategory::Scheduled => ("schedule", schedule.max_concurrent_runs),
+        JobCategory::Backfill => ("backfill", BACKFILL_RUNS),
+        _ => ("", 0),
+    };
+    JobSpec {
+        filter: run.expression.clone(),
+        log_level: run.log_level.to_string(),
+        tracks_objects: job.tracks_state && collector.reads_objects(),
+        lists_everything: true,
+        resumable: is_exclusive || job.category() != JobCategory::Adhoc,
+        resume_on_boot: collector.resume_on_boot,
+        lane: if lane.is_empty() { String::new() } else { format!("{lane}/{}", collector.id) },
+        lane_limit,
+        holds_lane: is_exclusive,
+        priority: match job.category() {
+            JobCategory::Scheduled => CURRENT_SLOT,
+            JobCategory::Backfill => PAST_SLOT,
+            _ => ADHOC,
+        },
+        skippable: schedule.skippable && job.category() == JobCategory::Scheduled,
+        min_task_bytes: run.min_task_size,
+        max_task_bytes: run.max_task_size,
+        max_reschedules: if run.reschedule_dropped_tasks { run.max_task_reschedule } else { 0 },
+        timeout_ms: run.job_timeout.or(catalog.group.job_timeout).map_or(0, |timeout| timeout.as_millis() as u64),
+        worker_affinity: collector.worker_affinity,
+        tasks_per_core: match collector.collector.source {
+            SourceConf::Filesystem(_) => 1,
+            _ if collector.reads_objects() => 3,
+            _ => 0,
+        },
+        ttl_ms: collector.ttl.as_millis() as u64,
+        ignore_group_jobs_limit: collector.ignore_group_jobs_limit,
+        remove_fields: collector.remove_fields.clone(),
+        stores_discovery: !collector.dont_store_discovery_results,
+        ..Default::default()
+    }
+}

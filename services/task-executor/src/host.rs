@@ -1,0 +1,98 @@
+//! Gives sources what a collector's tasks share through the store: secrets, tokens and request budgets.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tonic::Status;
+use trawl_connectors::{Credential, Failure, Host};
+use trawl_expr::{Env, Secret};
+use trawl_model::{Catalog, Redactor};
+use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
+use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
+use trawl_proto::v1::{
+    Job, PutCredentialRequest, ReadSecretsRequest, ReserveRequest, SharedKey, TakeCredentialRequest,
+};
+use trawl_runtime::{Backoff, Channel, Peers, persist, roomy};
+
+pub fn client(peers: &Peers) -> TaskStoreServiceClient<Channel> {
+    roomy!(TaskStoreServiceClient::new(peers.store.clone()))
+}
+
+pub struct StoreHost {
+    peers: Peers,
+    group: String,
+    collector: String,
+    /// The secrets that came with the run, which hide stored ones.
+    own_secrets: BTreeMap<String, Secret>,
+    env: Env,
+    redactor: Arc<Redactor>,
+}
+
+fn refused(status: Status) -> Failure {
+    Failure::transient(status.message())
+}
+
+impl StoreHost {
+    pub fn new(peers: &Peers, job: &Job, catalog: &Catalog, env: Env, redactor: Arc<Redactor>) -> Self {
+        let (group, collector) = (job.group.clone(), job.collector.clone());
+        Self { peers: peers.clone(), group, collector, own_secrets: catalog.secrets.clone(), env, redactor }
+    }
+
+    fn key(&self, name: &str) -> Option<SharedKey> {
+        Some(SharedKey { group: self.group.clone(), collector: self.collector.clone(), name: name.to_owned() })
+    }
+}
+
+#[async_trait]
+impl Host for StoreHost {
+    async fn refresh_secrets(&self) -> Result<(), Failure> {
+        let stored = persist("read secrets", || async {
+            let mut store = roomy!(ConfigStoreServiceClient::new(self.peers.store.clone()));
+            store.read_secrets(ReadSecretsRequest { group: self.group.clone() }).await
+        });
+        let mut secrets = self.own_secrets.clone();
+        for (id, json) in stored.await.map_err(refused)?.secrets_json {
+            let secret =
+                serde_json::from_str(&json).map_err(|_| Failure::transient(format!("the Secret `{id}` is damaged")))?;
+            self.redactor.add_secret(secrets.entry(id).or_insert(secret));
+        }
+        self.env.set_secrets(secrets);
+        Ok(())
+    }
+
+    async fn credential(&self, key: &str, stale: Option<u64>) -> Result<Credential, Failure> {
+        let request = TakeCredentialRequest { key: self.key(key), stale };
+        let mut backoff = Backoff::default();
+        loop {
+            let taken =
+                persist("take a token", || async { client(&self.peers).take_credential(request.clone()).await });
+            let taken = taken.await.map_err(refused)?;
+            let value = serde_json::from_str::<Value>(&taken.value_json).ok();
+            match (taken.turn, value) {
+                (Some(turn), previous) => return Ok(Credential::Renew { turn, previous }),
+                (None, Some(value)) => return Ok(Credential::Current { version: taken.version, value }),
+                (None, None) => backoff.wait().await,
+            }
+        }
+    }
+
+    async fn renewed(&self, key: &str, turn: u64, value: Option<Value>) -> Result<u64, Failure> {
+        let request = PutCredentialRequest {
+            key: self.key(key),
+            turn,
+            value_json: value.map(|value| value.to_string()).unwrap_or_default(),
+        };
+        let stored = persist("store a token", || async { client(&self.peers).put_credential(request.clone()).await });
+        Ok(stored.await.map_err(refused)?.version)
+    }
+
+    async fn pace(&self, budget: &str, cost: Duration) -> Result<(), Failure> {
+        let request = ReserveRequest { key: self.key(budget), cost_us: cost.as_micros() as u64 };
+        let booked = persist("book a request", || async { client(&self.peers).reserve(request.clone()).await });
+        tokio::time::sleep(Duration::from_micros(booked.await.map_err(refused)?.wait_us)).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! What an executor builds once for a job, and all the job's tasks there share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use trawl_connectors::{Failure, Fault, Host, Outlet, Source, SourceContext, open_outlet, open_source, output_root};
+use trawl_engine::tracking::Memory;
+use trawl_engine::{Plan, Settings};
+use trawl_expr::Env;
+use trawl_model::config::Target;
+use trawl_model::{Catalog, Redactor, TimeRange};
+use trawl_proto::millis;
+use trawl_proto::v1::{GetPlanRequest, GetPlanResponse, JobCategory, JobMode, JobRecord};
+use trawl_runtime::{JobFiles, objects, persist};
+
+use crate::Executor;
+use crate::body::Throttle;
+use crate::host::StoreHost;
+
+pub struct Job {
+    pub record: JobRecord,
+    pub plan: Arc<Plan>,
+    pub source: Arc<dyn Source>,
+    /// By destination id.
+    pub outlets: BTreeMap<String, Arc<dyn Outlet>>,
+    pub redactor: Arc<Redactor>,
+    pub files: JobFiles,
+    pub throttle: Option<Arc<Throttle>>,
+    /// Whether objects are deleted once they are delivered.
+    pub is_destructive: bool,
+    installation: String,
+}
+
+/// The first task to need a job loads it, and the others wait.
+type Loading = Arc<OnceCell<Arc<Job>>>;
+
+/// By job id and revision.
+#[derive(Default)]
+pub struct Jobs(Mutex<HashMap<(String, u32), Loading>>);
+
+impl Jobs {
+    pub async fn get(&self, executor: &Executor, job_id: &str, revision: u32) -> Result<Arc<Job>, Failure> {
+        let cell = self.0.lock().entry((job_id.to_owned(), revision)).or_default().clone();
+        cell.get_or_try_init(|| Job::load(executor, job_id)).await.cloned()
+    }
+
+    pub fn forget(&self, is_over: impl Fn(&str) -> bool) {
+        self.0.lock().retain(|(job_id, _), _| !is_over(job_id));
+    }
+}
+
+/// Nothing that this job's tasks could do would get past the fault.
+pub fn halt(why: impl ToString) -> Failure {
+    Failure::new(Fault::Halt, why)
+}
+
+impl Job {
+    async fn load(executor: &Executor, job_id: &str) -> Result<Arc<Self>, Failure> {
+        let store = crate::host::client(&executor.peers);
+        let request = GetPlanRequest { job_id: job_id.to_owned() };
+        let loaded = persist("load a job", || async { store.clone().get_plan(request.clone()).await }).await;
+        let loaded = loaded.map_err(|status| halt(status.message()))?;
+        let objects = objects::decode(&loaded.objects_json).map_err(|status| halt(status.message()))?;
+        let catalog = Arc::new(Catalog::ready(&objects).map_err(halt)?);
+        let redactor = Arc::new(Redactor::new());
+        redactor.add_catalog(&catalog);
+        let built = Self::build(executor, loaded, catalog, redactor.clone()).await;
+        built.map(Arc::new).map_err(|failure| halt(redactor.clean(&failure.message)))
+    }
+
+    async fn build(
+        executor: &Executor,
+        loaded: GetPlanResponse,
+        catalog: Arc<Catalog>,
+        redactor: Arc<Redactor>,
+    ) -> Result<Self, Failure> {
+        let record = loaded.record.unwrap_or_default();
+        let (job, spec, options) = (record.job(), record.spec(), &executor.options);
+        let collector = catalog
+            .collectors
+            .get(&job.collector)
+            .ok_or_else(|| halt("the job's configuration lacks its collector"))?;
+        let env = Env::new(catalog.variables.clone(), options.exposed_env.clone(), catalog.group.zone());
+        let host = Arc::new(StoreHost::new(&executor.peers, job, &catalog, env.clone(), redactor.clone()));
+        host.refresh_secrets().await?;
+
+        let output = trawl_model::job::output(&catalog, &spec.output, &spec.format).map_err(halt)?;
+        let range = TimeRange { earliest_ms: job.earliest.map(millis), latest_ms: job.latest.map(millis) };
+        let frozen = record.frozen.clone().unwrap_or_default();
+        let state: Value = serde_json::from_str(&frozen.json).unwrap_or(json!({}));
+        let filter = Some(spec.filter.as_str()).filter(|filter| !filter.is_empty());
+        let plan = Plan::new(Settings {
+            catalog: &catalog,
+            collector,
+            env: env.clone(),
+            range,
+            filter,
+            output: output.as_ref(),
+            input_id: match job.category() {
+                JobCategory::Adhoc => format!("collection:{}.adhoc.{}", job.id, job.collector),
+                _ => format!("collection:{}", job.collector),
+            },
+            created_ms: job.create_time.map_or(0, millis),
+            from_saved_state: if spec.tracks_objects { !frozen.json.is_empty() } else { state != json!({}) },
+            tracks_objects: spec.tracks_objects,
+            tracking: (job.tracks_state && !spec.tracks_objects)
+                .then(|| Memory { state: state.clone(), fingerprints: loaded.fingerprints }),
+        })
+        .map_err(halt)?;
+
+        let (mut outlets, mut outputs) = (BTreeMap::new(), Vec::new());
+        if job.mode() == JobMode::Run {
+            for destination in plan
+                .destinations()
+                .filter_map(|id| output.as_ref().filter(|own| own.id == id).or(catalog.destinations.get(id)))
+            {
+                if matches!(destination.target, Target::Stdout) && !options.has_stdout {
+                    return Err(halt(
+                        "this job prints to stdout, which a server does not have: resume it with `trawl run`, or cancel it",
+                    ));
+                }
+                outlets.insert(destination.id.clone(), open_outlet(destination, &env, &options.policy).await?);
+                outputs.extend(output_root(destination, &env));
+            }
+        }
+        // Objects may have appeared in the last job's range since that was listed.
+        let horizon_ms = frozen.horizon_ms.filter(|_| spec.lists_everything);
+        let earliest_ms =
+            range.earliest_ms.map(|earliest| horizon_ms.map_or(earliest, |horizon| horizon.min(earliest)));
+        let source = open_source(SourceContext {
+            catalog: catalog.clone(),
+            collector: collector.clone(),
+            env,
+            range,
+            listing_range: TimeRange { earliest_ms, ..range },
+            filter: filter.map(str::to_owned),
+            state,
+            outputs,
+            host,
+            policy: options.policy.clone(),
+            redactor: redactor.clone(),
+        });
+        Ok(Self {
+            plan: Arc::new(plan),
+            source: source.await?,
+            outlets,
+            redactor,
+            files: executor.shipper.job(&job.group, &job.id),
+            throttle: collector.input.throttle_rate_per_sec.map(|rate| Arc::new(Throttle::new(rate))),
+            is_destructive: collector.collector.destructive && job.mode() == JobMode::Run,
+            installation: loaded.installation,
+            record,
+        })
+    }
+
+    /// What the names of a task's files have in common, and no other file has.
+    pub fn tag(&self, task: u32) -> String {
+        format!("{}-{}-{task}", self.installation, self.record.job().id.replace('.', ""))
+    }
+
+    pub fn outlet(&self, destination: &str) -> Result<&Arc<dyn Outlet>, Failure> {
+        let gone = || {
+            Failure::transient(format!(
+                "files are staged for destination `{destination}`, which this job no longer has"
+            ))
+        };
+        self.outlets.get(destination).ok_or_else(gone)
+    }
+}

@@ -1,0 +1,105 @@
+//! Where the engine's files go: unseen into their destinations, or to a preview's caller.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use trawl_connectors::Staging;
+use trawl_engine::{File, Files};
+use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
+use trawl_proto::v1::{JobMode, ReportSampleRequest, StagedFile};
+use trawl_runtime::roomy;
+
+use crate::attempt::Context;
+use crate::commit::crash_point;
+
+/// The files that are finished and that no checkpoint has been sent for.
+pub type Finished = Arc<Mutex<Vec<StagedFile>>>;
+
+pub struct TaskFiles {
+    cx: Arc<Context>,
+    finished: Finished,
+    count: u32,
+}
+
+impl TaskFiles {
+    pub fn new(cx: Arc<Context>, finished: Finished) -> Self {
+        Self { cx, finished, count: 0 }
+    }
+}
+
+impl Files for TaskFiles {
+    fn create(&mut self, destination: &str, partition: &str, extension: &str) -> io::Result<Box<dyn File>> {
+        let Context { job, attempt, .. } = &*self.cx;
+        if job.record.job().mode() == JobMode::Preview {
+            return Ok(Box::new(Sample(self.cx.clone())));
+        }
+        self.count += 1;
+        let serial = format!("{}-{}", attempt.attempt, self.count);
+        let staging = job.outlet(destination).map_err(io::Error::other)?.stage(
+            partition,
+            &job.tag(attempt.task),
+            &serial,
+            extension,
+        )?;
+        Ok(Box::new(Staged { staging, destination: destination.to_owned(), finished: self.finished.clone() }))
+    }
+}
+
+struct Staged {
+    staging: Box<dyn Staging>,
+    destination: String,
+    finished: Finished,
+}
+
+impl Write for Staged {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.staging.write_all(bytes)?;
+        crash_point("written");
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.staging.flush()
+    }
+}
+
+impl File for Staged {
+    fn finish(self: Box<Self>, _events: u64) -> io::Result<()> {
+        if let Some(handle) = self.staging.finish()? {
+            self.finished.lock().push(StagedFile { destination: self.destination, handle_json: handle.to_string() });
+        }
+        Ok(())
+    }
+}
+
+/// Each write holds whole lines, as on stdout.
+struct Sample(Arc<Context>);
+
+impl Write for Sample {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Context { peers, attempt, control, .. } = &*self.0;
+        let lines = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
+        let mut client = roomy!(DispatchServiceClient::new(peers.coordinator.clone()));
+        let report = client.report_sample(ReportSampleRequest { job_id: attempt.job_id.clone(), lines });
+        let answer = tokio::runtime::Handle::current().block_on(control.stop.run_until_cancelled(report));
+        if answer
+            .transpose()
+            .map_err(|status| io::Error::other(status.message()))?
+            .is_some_and(|answer| answer.get_ref().enough)
+        {
+            control.stop.cancel();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl File for Sample {
+    fn finish(self: Box<Self>, _events: u64) -> io::Result<()> {
+        Ok(())
+    }
+}

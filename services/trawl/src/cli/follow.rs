@@ -1,0 +1,83 @@
+//! Follows a job to its end, with a progress bar on a terminal.
+
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use tokio_util::sync::CancellationToken;
+use trawl_proto::v1::{GetJobRequest, Job, JobState, WatchJobRequest};
+
+use super::summary::{size, summary};
+use crate::connection::Connection;
+use crate::exit::Reported;
+use crate::say;
+
+/// Prints the job's summary, and returns the job as it ended. An interruption is an error.
+pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &CancellationToken) -> anyhow::Result<Job> {
+    let bar = ProgressBar::new(1)
+        .with_style(ProgressStyle::with_template("{elapsed_precise} {bar:24} {percent:>3}%  {wide_msg}")?);
+    let (mut jobs, is_remote) = (connection.jobs(), connection.is_remote());
+    let watching = async {
+        let mut updates = jobs.watch_job(WatchJobRequest { job_id: job_id.to_owned() }).await?.into_inner();
+        let mut last = Job::default();
+        while let Some(update) = updates.message().await? {
+            last = update.job.unwrap_or_default();
+            draw(&bar, &last);
+            // Only a server has anyone to resume it.
+            if last.state() == JobState::Paused && !is_remote {
+                break;
+            }
+        }
+        anyhow::Ok(last)
+    };
+    let ended = tokio::select! {
+        job = watching => Some(job),
+        error = connection.failure() => Some(Err(error)),
+        () = shutdown.cancelled() => None,
+    };
+    bar.finish_and_clear();
+    match ended.transpose()? {
+        Some(job) => {
+            say!("{}", summary(&job, &job.state().name()));
+            return Ok(job);
+        }
+        None if is_remote => say!("job {job_id} goes on at the server: `trawl job cancel {job_id}` ends it"),
+        None => {
+            connection.stop_work().await;
+            let job = connection
+                .jobs()
+                .get_job(GetJobRequest { job_id: job_id.to_owned() })
+                .await?
+                .into_inner()
+                .job
+                .unwrap_or_default();
+            let resume =
+                if job.tracks_state { "the next run".to_owned() } else { format!("`trawl job resume {job_id}`") };
+            say!("{}\n  next     {resume} goes on from where this stopped", summary(&job, "interrupted"));
+        }
+    }
+    Err(Reported.into())
+}
+
+/// Exit status 1 unless the job did all its work.
+pub fn verdict(job: &Job) -> anyhow::Result<()> {
+    if job.state() == JobState::Succeeded { Ok(()) } else { Err(Reported.into()) }
+}
+
+fn draw(bar: &ProgressBar, job: &Job) {
+    let counters = job.counters.unwrap_or_default();
+    let (done, all) = if counters.bytes_found > 0 {
+        (counters.bytes_read, counters.bytes_found)
+    } else {
+        (counters.items_read, counters.items_found)
+    };
+    bar.set_length(all.max(1));
+    bar.set_position(done.min(all));
+    bar.set_message(match job.state() {
+        JobState::Running => format!(
+            "{} of {} items, {}, {} events delivered",
+            HumanCount(counters.items_read),
+            HumanCount(counters.items_found),
+            size(counters.bytes_read),
+            HumanCount(counters.events_delivered)
+        ),
+        state => state.name(),
+    });
+}

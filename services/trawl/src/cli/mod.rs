@@ -1,0 +1,74 @@
+//! The command line: one file a command, and a few for what they share.
+
+mod check;
+mod files;
+mod follow;
+mod job;
+mod print;
+mod run;
+mod state;
+mod summary;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use trawl_model::LogLevel;
+
+use crate::logging;
+use crate::server::Serve;
+
+#[derive(Parser)]
+#[command(name = "trawl", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+/// What every command takes.
+#[derive(Args)]
+#[command(next_help_heading = "Every command")]
+pub struct Global {
+    /// Where embedded state is kept [default: the platform's data folder]
+    #[arg(long, global = true, env = "TRAWL_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Send the command to a running Trawl, with the token in TRAWL_TOKEN
+    #[arg(long, global = true, env = "TRAWL_SERVER", value_name = "URL")]
+    pub server: Option<String>,
+    /// The worker group
+    #[arg(long, global = true, env = "TRAWL_GROUP", value_name = "NAME", default_value = "default", value_parser = group)]
+    pub group: String,
+    /// error, warn, info, debug (each request and decision) or silly
+    #[arg(long, global = true, env = "TRAWL_LOG_LEVEL", value_name = "LEVEL")]
+    pub log_level: Option<LogLevel>,
+}
+
+fn group(name: &str) -> Result<String, String> {
+    trawl_runtime::request::group(name).map(str::to_owned).map_err(|status| status.message().to_owned())
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Check(check::Check),
+    Serve(Serve),
+    #[command(subcommand)]
+    Job(job::JobCommand),
+    #[command(subcommand)]
+    State(state::StateCommand),
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (global, is_server) = (&self.global, matches!(self.command, Command::Serve(_)));
+        logging::start(global.log_level.unwrap_or(if is_server { LogLevel::Info } else { LogLevel::Warn }), !is_server);
+        match self.command {
+            Command::Run(command) => command.run(global).await,
+            Command::Check(command) => command.run(),
+            Command::Serve(command) => command.run(global).await,
+            Command::Job(command) => command.run(global).await,
+            Command::State(command) => command.run(global).await,
+        }
+    }
+}
