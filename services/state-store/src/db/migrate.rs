@@ -5,7 +5,14 @@ use tonic::Status;
 use super::{Result, Source, args};
 
 /// The files of each format version, from 1. A released version is never edited.
-const VERSIONS: &[&[&str]] = &[&[include_str!("../schema/1-jobs.sql"), include_str!("../schema/1-state.sql")]];
+const VERSIONS: &[&[&str]] = &[&[
+    include_str!("../schema/1-jobs.sql"),
+    include_str!("../schema/1-state.sql"),
+    include_str!("../schema/1-config.sql"),
+    include_str!("../schema/1-access.sql"),
+    include_str!("../schema/1-reaping.sql"),
+    include_str!("../schema/1-schedules.sql"),
+]];
 
 /// Returns the installation's name. Replicas that start together take turns, under the write lock.
 pub async fn migrate(source: &Source) -> Result<String> {

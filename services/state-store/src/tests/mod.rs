@@ -1,5 +1,7 @@
 //! The store's suite. Every test runs on SQLite and on a real Postgres.
 
+mod access;
+mod config;
 mod fencing;
 mod harness;
 mod lifecycle;
