@@ -13,6 +13,7 @@ use crate::files::Target;
 
 /// A block starts with no history to refer to, so a smaller one compresses markedly worse.
 pub(super) const MIN_BLOCK_BYTES: usize = 128 << 10;
+pub(super) const FULL_BLOCK_BYTES: usize = 1 << 20;
 
 /// Deflate; no name, time or system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];

@@ -16,7 +16,7 @@ pub(crate) enum LineFormat {
 
 impl LineFormat {
     #[inline]
-    pub(super) fn write(self, event: &Event<'_>, out: &mut Vec<u8>) {
+    fn write(self, event: &Event<'_>, out: &mut Vec<u8>) {
         match (self, event.get(RAW)) {
             (LineFormat::Raw, Some(raw)) => match raw.string() {
                 Some(text) => out.extend_from_slice(text.as_bytes()),
@@ -42,6 +42,43 @@ fn write_json(event: &Event<'_>, out: &mut Vec<u8>) {
     out.extend_from_slice(if separator == b'{' { b"{}" } else { b"}" });
 }
 
+/// Some events' lines: first those that are compressed already, then the rest.
+#[derive(Default)]
+pub(crate) struct Lines {
+    blocks: Vec<Block>,
+    text: Vec<u8>,
+    events: u64,
+}
+
+impl Lines {
+    #[inline]
+    pub(super) fn push(&mut self, event: &Event<'_>, format: LineFormat, gzip: Option<Level>) {
+        format.write(event, &mut self.text);
+        self.events += 1;
+        // Fields that are added to each event can make a chunk's output many times its size.
+        self.compress_from(gzip::FULL_BLOCK_BYTES, gzip);
+    }
+
+    /// Compresses the rest too, unless it is better joined with other text first.
+    pub(super) fn finish(mut self, gzip: Option<Level>) -> Lines {
+        self.compress_from(if self.blocks.is_empty() { gzip::MIN_BLOCK_BYTES } else { 1 }, gzip);
+        self.text = self.text.to_vec();
+        self
+    }
+
+    #[inline]
+    fn compress_from(&mut self, bytes: usize, gzip: Option<Level>) {
+        if let Some(level) = gzip.filter(|_| self.text.len() >= bytes) {
+            self.blocks.push(Block::compress(&self.text, level));
+            self.text.clear();
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.blocks.iter().map(Block::bytes).sum::<usize>() + self.text.len()
+    }
+}
+
 /// Gathers small batches, so that they compress well and make few writes.
 pub(crate) struct LineWriter {
     gzip: Option<Level>,
@@ -63,18 +100,16 @@ impl LineWriter {
         self.text.len()
     }
 
-    pub fn add_text(&mut self, text: &[u8], events: u64, target: &mut Target<'_>) -> io::Result<()> {
-        self.text.extend_from_slice(text);
-        self.length += text.len() as u64;
-        self.events += events;
-        if self.prompt || self.text.len() >= 4 * gzip::MIN_BLOCK_BYTES { self.flush(target) } else { Ok(()) }
-    }
-
-    pub fn add_block(&mut self, block: &Block, events: u64, target: &mut Target<'_>) -> io::Result<()> {
-        self.flush(target)?;
-        self.events += events;
-        self.length += block.length as u64;
-        self.member.write(block, target)
+    pub fn add(&mut self, lines: Lines, target: &mut Target<'_>) -> io::Result<()> {
+        for block in &lines.blocks {
+            self.flush(target)?;
+            self.member.write(block, target)?;
+            self.length += block.length as u64;
+        }
+        self.text.extend_from_slice(&lines.text);
+        self.length += lines.text.len() as u64;
+        self.events += lines.events;
+        if self.prompt || self.text.len() >= gzip::FULL_BLOCK_BYTES { self.flush(target) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {

@@ -11,8 +11,7 @@ use std::sync::Arc;
 use sirocco::deflate::Level;
 use trawl_model::config::{self, Compression, CompressionLevel};
 
-use self::gzip::Block;
-use self::lines::{LineFormat, LineWriter};
+use self::lines::{LineFormat, LineWriter, Lines};
 use self::parquet::{ParquetWriter, Schema, Table, TableFiller};
 use crate::event::Event;
 use crate::files::Target;
@@ -55,7 +54,7 @@ impl Format {
 
     pub fn encoder(&self) -> Encoder<'_> {
         match self {
-            &Format::Lines { format, gzip } => Encoder::Lines { format, gzip, texts: Vec::new() },
+            &Format::Lines { format, gzip } => Encoder::Lines { format, gzip, batches: Vec::new() },
             Format::Parquet(schema) => Encoder::Parquet { filler: TableFiller::new(schema), tables: Vec::new() },
         }
     }
@@ -71,7 +70,7 @@ impl Format {
 
 /// Encodes one chunk's events for one destination, into numbered batches.
 pub(crate) enum Encoder<'a> {
-    Lines { format: LineFormat, gzip: Option<Level>, texts: Vec<(Vec<u8>, u64)> },
+    Lines { format: LineFormat, gzip: Option<Level>, batches: Vec<Lines> },
     Parquet { filler: TableFiller<'a>, tables: Vec<Table> },
 }
 
@@ -80,27 +79,16 @@ impl Encoder<'_> {
     #[inline]
     pub fn push(&mut self, event: &Event<'_>, batch: usize) {
         match self {
-            Encoder::Lines { format, texts, .. } => {
-                let (text, events) = nth(texts, batch);
-                format.write(event, text);
-                *events += 1;
-            }
+            Encoder::Lines { format, gzip, batches } => nth(batches, batch).push(event, *format, *gzip),
             Encoder::Parquet { filler, tables } => filler.push(event, nth(tables, batch), batch),
         }
     }
 
     pub fn finish(self) -> Vec<Batch> {
-        let lines = |gzip: Option<Level>, (mut text, events): (Vec<u8>, u64)| {
-            if let Some(level) = gzip
-                && text.len() >= gzip::MIN_BLOCK_BYTES
-            {
-                return Batch::Compressed { block: Block::compress(&text, level), events };
-            }
-            text.shrink_to_fit();
-            Batch::Lines { text, events }
-        };
         match self {
-            Encoder::Lines { gzip, texts, .. } => texts.into_iter().map(|text| lines(gzip, text)).collect(),
+            Encoder::Lines { gzip, batches, .. } => {
+                batches.into_iter().map(|lines| Batch::Lines(lines.finish(gzip))).collect()
+            }
             Encoder::Parquet { tables, .. } => tables.into_iter().map(|table| Batch::Table(table.compact())).collect(),
         }
     }
@@ -116,8 +104,7 @@ fn nth<T: Default>(batches: &mut Vec<T>, index: usize) -> &mut T {
 
 /// One or more events, encoded as far as they can be on their own.
 pub(crate) enum Batch {
-    Lines { text: Vec<u8>, events: u64 },
-    Compressed { block: Block, events: u64 },
+    Lines(Lines),
     Table(Table),
 }
 
@@ -125,8 +112,7 @@ impl Batch {
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
         let content = match self {
-            Batch::Lines { text, .. } => text.len(),
-            Batch::Compressed { block, .. } => block.bytes(),
+            Batch::Lines(lines) => lines.bytes(),
             Batch::Table(table) => table.bytes(),
         };
         size_of::<Batch>() + content
@@ -142,8 +128,7 @@ pub(crate) enum Writer {
 impl Writer {
     pub fn add(&mut self, batch: Batch, target: &mut Target<'_>) -> io::Result<()> {
         match (self, batch) {
-            (Writer::Lines(writer), Batch::Lines { text, events }) => writer.add_text(&text, events, target),
-            (Writer::Lines(writer), Batch::Compressed { block, events }) => writer.add_block(&block, events, target),
+            (Writer::Lines(writer), Batch::Lines(lines)) => writer.add(lines, target),
             (Writer::Parquet(writer), Batch::Table(table)) => writer.add(table, target),
             _ => unreachable!("a destination's encoder and writer come from one format"),
         }

@@ -7,16 +7,17 @@ use super::Field;
 /// How deep arrays and objects may nest inside one member.
 const MAX_DEPTH: u32 = u128::BITS;
 
-/// The next quote, backslash or control character: all that can interrupt a string.
+/// A bit for each quote, backslash or control character: all that can interrupt a string.
+#[inline(always)]
+pub(super) fn specials(block: &[u8; 32]) -> u64 {
+    let block = u8x32::from_array(*block);
+    let control = block.min(u8x32::splat(0x1f)).simd_eq(block);
+    (block.simd_eq(u8x32::splat(b'"')) | block.simd_eq(u8x32::splat(b'\\')) | control).to_bitmask().into()
+}
+
+/// The next of the [`specials`].
 #[inline(always)]
 pub(super) fn find_special(bytes: &[u8], mut at: usize) -> Option<usize> {
-    #[inline(always)]
-    fn specials(block: &[u8; 32]) -> u64 {
-        let block = u8x32::from_array(*block);
-        let control = block.min(u8x32::splat(0x1f)).simd_eq(block);
-        (block.simd_eq(u8x32::splat(b'"')) | block.simd_eq(u8x32::splat(b'\\')) | control).to_bitmask().into()
-    }
-
     while let Some(block) = bytes.get(at..)?.first_chunk() {
         match specials(block) {
             0 => at += 32,

@@ -3,33 +3,38 @@
 use std::borrow::Cow;
 
 use super::build;
-use super::scan::find_special;
+use super::scan::{find_special, specials};
 
 /// Appends `text` as a JSON string.
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
-    let bytes = text.as_bytes();
     out.push(b'"');
-    let mut at = 0;
-    while let Some(special) = find_special(bytes, at) {
-        // Quotes come every few bytes in a `_raw` that is JSON, and a copy of fixed length needs no call.
-        match bytes[at..].first_chunk::<32>() {
-            Some(block) if special - at <= 32 => {
-                let end = out.len() + special - at;
-                out.extend_from_slice(block);
-                out.truncate(end);
+    for piece in text.as_bytes().chunks(32) {
+        // Quotes come every few bytes in a `_raw` that is JSON. With padding, each copy has a fixed length.
+        let mut padded = [b' '; 64];
+        match <&[u8; 32]>::try_from(piece) {
+            Ok(whole) => padded[..32].copy_from_slice(whole),
+            Err(_) => padded[..piece.len()].copy_from_slice(piece),
+        }
+        let copy = |start: usize, end: usize, out: &mut Vec<u8>| {
+            let length = out.len() + end - start;
+            out.extend_from_slice(&padded[start..start + 32]);
+            out.truncate(length);
+        };
+        let (mut found, mut at) = (padded.first_chunk().map_or(0, specials), 0);
+        while found != 0 {
+            let special = found.trailing_zeros() as usize;
+            copy(at, special, out);
+            match padded[special] {
+                byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+                b'\n' => out.extend_from_slice(b"\\n"),
+                b'\r' => out.extend_from_slice(b"\\r"),
+                b'\t' => out.extend_from_slice(b"\\t"),
+                byte => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
             }
-            _ => out.extend_from_slice(&bytes[at..special]),
+            (found, at) = (found & (found - 1), special + 1);
         }
-        match bytes[special] {
-            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            byte => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
-        }
-        at = special + 1;
+        copy(at, piece.len(), out);
     }
-    out.extend_from_slice(&bytes[at..]);
     out.push(b'"');
 }
 

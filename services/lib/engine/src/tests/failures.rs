@@ -7,10 +7,10 @@ use serde_json::json;
 use super::*;
 use crate::ReadError;
 
-/// More than a session holds back, in few events.
+/// Eight events, of which a session holds back about half. They are too large for the pool, so it stops promptly.
 pub(super) fn large_log(time_of: impl Fn(i64) -> i64) -> String {
-    let pad = "x".repeat(100_000);
-    (0..400).map(|id| format!("{{\"time\":{},\"id\":{id},\"pad\":\"{pad}\"}}\n", T0 + time_of(id))).collect()
+    let pad = "x".repeat(4_200_000);
+    (0..8).map(|id| format!("{{\"time\":{},\"id\":{id},\"pad\":\"{pad}\"}}\n", T0 + time_of(id))).collect()
 }
 
 /// Raw and uncompressed, so that the output is as large as the input.
@@ -49,7 +49,7 @@ fn a_truncated_large_file_is_kept_exactly_up_to_its_bookmark() {
     assert!(!stored(&stream).is_final());
 
     let rest = copying().run_input(Input { resume: Some(stored(&stream)), ..input(whole) });
-    assert_eq!([folder.ids(), rest.folder.ids()].concat(), (0..400).collect::<Vec<_>>());
+    assert_eq!([folder.ids(), rest.folder.ids()].concat(), (0..8).collect::<Vec<_>>());
     assert!(rest.bookmark.is_final());
 }
 

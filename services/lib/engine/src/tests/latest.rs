@@ -40,7 +40,7 @@ fn a_replaced_file_is_read_whole() {
 
 #[test]
 fn a_bookmark_from_the_middle_of_a_second_pass_resumes() {
-    let log = large_log(|id| [5, 25].get(id as usize % 50).copied().unwrap_or(15));
+    let log = large_log(|id| [5, 25].get(id as usize % 6).copied().unwrap_or(15));
     let first = resume(Some(10), &log, None);
 
     let (mut session, interrupted) = until(Some(20)).session();
@@ -52,7 +52,7 @@ fn a_bookmark_from_the_middle_of_a_second_pass_resumes() {
     let last = resume(Some(30), &log, Some(stored(&stream)));
     let mut ids = [first.folder.ids(), interrupted.ids(), last.folder.ids()].concat();
     ids.sort();
-    assert_eq!((ids, last.bookmark.is_final()), ((0..400).collect(), true));
+    assert_eq!((ids, last.bookmark.is_final()), ((0..8).collect(), true));
 }
 
 proptest! {

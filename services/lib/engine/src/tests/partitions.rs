@@ -43,7 +43,7 @@ fn more_partitions_than_the_limit_lose_nothing() {
 fn open_files_are_bounded() {
     let mut job = partitioned_by("id % 6");
     job.destination["maxOpenFiles"] = json!(2);
-    let run = job.run(lines((0..12).map(|id| json!({"id": id, "pad": "x".repeat(600_000)}))));
+    let run = job.run(lines((0..12).map(|id| json!({"id": id, "pad": "x".repeat(1_100_000)}))));
     assert_eq!(run.folder.ids().len(), 12);
     // One is ended as soon as another has been started.
     assert_eq!(*run.folder.most_open.lock(), 2 + 1);

@@ -20,9 +20,9 @@ impl Dictionary {
     pub fn of(values: &Values) -> Option<Dictionary> {
         match values {
             Values::Int(numbers) | Values::Time(numbers) => {
-                build(numbers.iter().copied(), numbers.len() / 16, Values::Int)
+                build(numbers.iter().copied(), numbers.len() / 5, Values::Int)
             }
-            Values::Float(floats) => build(floats.iter().map(|float| float.to_bits()), floats.len() / 16, |bits| {
+            Values::Float(floats) => build(floats.iter().map(|float| float.to_bits()), floats.len() / 5, |bits| {
                 Values::Float(bits.into_iter().map(f64::from_bits).collect())
             }),
             Values::Text(strings) | Values::Json(strings) => build(strings.iter(), strings.count / 3, |distinct| {
