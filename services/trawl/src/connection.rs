@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use tokio::time::Instant;
 use trawl_proto::v1::Takeover;
+use trawl_proto::v1::config_service_client::ConfigServiceClient;
 use trawl_proto::v1::job_service_client::JobServiceClient;
 use trawl_runtime::{Channel, roomy};
 
@@ -15,6 +16,11 @@ use crate::node::{ExecutorArgs, Node, Workers};
 
 /// How long a command waits for another to finish with the data directory.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
+
+/// `TRAWL_TOKEN`, unless it is unset or blank.
+pub fn given_token() -> Option<String> {
+    std::env::var("TRAWL_TOKEN").ok().filter(|token| !token.trim().is_empty())
+}
 
 pub struct Connection {
     pub channel: Channel,
@@ -57,7 +63,7 @@ impl Connection {
                 Err(Holder::Command(_)) => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         };
-        let node = Node::open(&data, Takeover::OneRun, None).await?;
+        let node = Node::open(&data, global, Takeover::OneRun, None).await?;
         let workers = match lock {
             Some((executor, lock)) => Some((node.work(&data, &global.group, executor).await?, lock)),
             None => None,
@@ -71,7 +77,7 @@ impl Connection {
                 DataDir::locate(global.data_dir.as_deref())?.join("private/token"),
             )?)
         };
-        let token = std::env::var("TRAWL_TOKEN").or_else(|_| saved());
+        let token = given_token().map_or_else(saved, Ok);
         let token = token.map_err(|_| {
             Usage("set TRAWL_TOKEN to a token of the server: there is none in the data directory".into())
         })?;
@@ -88,6 +94,10 @@ impl Connection {
 
     pub fn jobs(&self) -> JobServiceClient<Channel> {
         roomy!(JobServiceClient::new(self.channel.clone()))
+    }
+
+    pub fn config(&self) -> ConfigServiceClient<Channel> {
+        roomy!(ConfigServiceClient::new(self.channel.clone()))
     }
 
     /// Returns only if this process can run no more jobs.

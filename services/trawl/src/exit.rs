@@ -3,6 +3,7 @@
 use std::io;
 
 use tonic::{Code, Status};
+use tonic_types::StatusExt;
 use trawl_model::Problems;
 
 /// A mistake in the command line.
@@ -28,7 +29,8 @@ macro_rules! say {
 pub fn status(result: anyhow::Result<()>) -> i32 {
     let Err(error) = result else { return 0 };
     let (message, status) = if let Some(status) = error.downcast_ref::<Status>() {
-        let is_usage = matches!(status.code(), Code::InvalidArgument | Code::NotFound);
+        let is_usage = matches!(status.code(), Code::InvalidArgument | Code::NotFound)
+            || status.get_details_precondition_failure().is_some();
         let cause = std::error::Error::source(status)
             .map(|cause| format!(": {}", anyhow::Chain::new(cause).last().unwrap_or(cause)));
         (format!("{}{}", status.message(), cause.unwrap_or_default()), if is_usage { 2 } else { 1 })

@@ -8,14 +8,17 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::service::{Routes, RoutesBuilder};
+use tower::Layer;
 use trawl_artifact::Artifacts;
 use trawl_job_coordinator::Coordinator;
 use trawl_proto::v1::Takeover;
+use trawl_runtime::auth::Gate;
 use trawl_runtime::{Channel, Peers, Shipper, Switchboard};
 use trawl_scheduler::Scheduler;
 use trawl_state_store::{Database, Store};
 use trawl_task_executor::{Executor, Policy};
 
+use crate::cli::Global;
 use crate::data_dir::DataDir;
 
 /// What the operator of an executor allows, whatever a configuration says.
@@ -72,9 +75,15 @@ pub struct Node {
 
 impl Node {
     /// Opens the services. They answer calls, but run no job until [`work`](Self::work).
-    pub async fn open(data: &DataDir, takeover: Takeover, artifact_url: Option<&str>) -> anyhow::Result<Self> {
+    pub async fn open(
+        data: &DataDir,
+        global: &Global,
+        takeover: Takeover,
+        artifact_url: Option<&str>,
+    ) -> anyhow::Result<Self> {
         let secret_key = std::env::var("TRAWL_SECRET_KEY").or_else(|_| data.secret("secret.key"))?;
         let store = Store::open(&Database::Sqlite(data.private("trawl.db")), &secret_key).await?;
+        let store = store.in_environment(global.environment.as_deref().unwrap_or_default());
         let switchboard = Switchboard::default();
         let peers = Peers::together(switchboard.channel());
         let shipper = Shipper::start(peers.artifact.clone(), data.private("unshipped"));
@@ -94,8 +103,9 @@ impl Node {
         Ok(Self { routes, peers, artifacts, scheduler, coordinator, shipper, takeover })
     }
 
+    /// The API for a command in this process, whose changes go to the audit log too.
     pub fn channel(&self) -> Channel {
-        self.peers.coordinator.clone()
+        Channel::new(Gate::local(self.peers.store.clone()).layer(self.peers.coordinator.clone()))
     }
 
     /// Starts the group's orchestrator and an executor. The caller must hold the data directory's lock.

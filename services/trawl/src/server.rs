@@ -8,9 +8,12 @@ use tokio_util::sync::CancellationToken;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use trawl_proto::v1::Takeover;
+use trawl_runtime::auth::{Gate, ServerTokens};
 
 use crate::cli::Global;
+use crate::connection::given_token;
 use crate::data_dir::{DataDir, Holder};
+use crate::exit::Usage;
 use crate::node::{ExecutorArgs, Node};
 
 /// Run schedules and jobs, and serve the gRPC API
@@ -36,10 +39,11 @@ impl Serve {
                 bail!("another trawl ({holder}) is running jobs from the data directory {}", data.root().display())
             }
         };
+        let tokens = tokens(&data)?;
         let listener =
             TcpListener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
-        let node = Node::open(&data, Takeover::Boot, self.artifact_url.as_deref()).await?;
+        let node = Node::open(&data, global, Takeover::Boot, self.artifact_url.as_deref()).await?;
         let mut workers = node.work(&data, &global.group, &self.executor).await?;
 
         let (health, health_service) = tonic_health::server::health_reporter();
@@ -55,8 +59,10 @@ impl Serve {
             .add_service(health_service)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let serving =
-            Server::builder().serve_with_incoming(routes, TcpIncoming::from(listener).with_nodelay(Some(true)));
+        let gate = Gate::new(node.peers.store.clone(), tokens);
+        let serving = Server::builder()
+            .layer(gate)
+            .serve_with_incoming(routes, TcpIncoming::from(listener).with_nodelay(Some(true)));
         let mut serving = tokio::spawn(serving);
         lock.sign(&local_url(address))?;
         tracing::info!("listening on {address}, with data in {}", data.root().display());
@@ -80,6 +86,19 @@ impl Serve {
         let _ = tokio::time::timeout(std::time::Duration::from_millis(500), node.flush()).await;
         result
     }
+}
+
+/// The first admin token is in the environment, or else in the data directory, where commands look for it too.
+fn tokens(data: &DataDir) -> anyhow::Result<ServerTokens> {
+    let admin = given_token().map_or_else(
+        || {
+            data.secret("token")
+                .inspect(|_| tracing::info!("the admin token is in {}", data.private("token").display()))
+        },
+        Ok,
+    )?;
+    let cluster = std::env::var("TRAWL_CLUSTER_TOKEN").ok();
+    Ok(ServerTokens::new(Some(&admin), cluster.as_deref()).map_err(Usage)?)
 }
 
 /// How a command on this machine reaches the listener.

@@ -1,13 +1,17 @@
 //! The command line: one file a command, and a few for what they share.
 
+mod apply;
 mod check;
+mod config;
 mod files;
 mod follow;
 mod job;
+mod objects;
 mod print;
 mod run;
 mod state;
 mod summary;
+mod token;
 
 use std::path::PathBuf;
 
@@ -39,6 +43,9 @@ pub struct Global {
     /// The worker group
     #[arg(long, global = true, env = "TRAWL_GROUP", value_name = "NAME", default_value = "default", value_parser = group)]
     pub group: String,
+    /// Stored objects that state another `environment` are inactive. A server goes by its own
+    #[arg(long, global = true, env = "TRAWL_ENVIRONMENT", value_name = "NAME")]
+    pub environment: Option<String>,
     /// error, warn, info, debug (each request and decision) or silly
     #[arg(long, global = true, env = "TRAWL_LOG_LEVEL", value_name = "LEVEL")]
     pub log_level: Option<LogLevel>,
@@ -53,10 +60,18 @@ enum Command {
     Run(run::Run),
     Check(check::Check),
     Serve(Serve),
+    Apply(apply::Apply),
+    Get(objects::Get),
+    Export(objects::Export),
+    Delete(objects::Delete),
+    #[command(subcommand)]
+    Config(config::ConfigCommand),
     #[command(subcommand)]
     Job(job::JobCommand),
     #[command(subcommand)]
     State(state::StateCommand),
+    #[command(subcommand)]
+    Token(token::TokenCommand),
 }
 
 impl Cli {
@@ -67,8 +82,14 @@ impl Cli {
             Command::Run(command) => command.run(global).await,
             Command::Check(command) => command.run(),
             Command::Serve(command) => command.run(global).await,
+            Command::Apply(command) => command.run(global).await,
+            Command::Get(command) => command.run(global).await,
+            Command::Export(command) => command.run(global).await,
+            Command::Delete(command) => command.run(global).await,
+            Command::Config(command) => command.run(global).await,
             Command::Job(command) => command.run(global).await,
             Command::State(command) => command.run(global).await,
+            Command::Token(command) => command.run(global).await,
         }
     }
 }

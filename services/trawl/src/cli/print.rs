@@ -7,6 +7,46 @@ use comfy_table::{Table, presets};
 use indicatif::HumanCount;
 use serde_json::Value;
 
+/// The most entries that a page of the API holds.
+pub const PAGE: u32 = 1000;
+
+/// The options of a listing that can grow long.
+#[derive(clap::Args)]
+pub struct Listing {
+    /// The most entries to list [default: 50, or all with --json]
+    #[arg(long)]
+    limit: Option<usize>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Listing {
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(if self.json { usize::MAX } else { 50 })
+    }
+}
+
+/// The first `limit` entries of a listing. `fetch` takes a page's token, and gives its entries and the next token.
+pub async fn pages<T>(
+    limit: usize,
+    mut fetch: impl AsyncFnMut(String) -> anyhow::Result<(Vec<T>, String)>,
+) -> anyhow::Result<Vec<T>> {
+    let (mut entries, mut token) = fetch(String::new()).await?;
+    while !token.is_empty() && entries.len() < limit {
+        let (more, next) = fetch(token).await?;
+        entries.extend(more);
+        token = next;
+    }
+    entries.truncate(limit);
+    Ok(entries)
+}
+
+/// The last word of an enum's value in the API: `saved` for `CONFIG_STAGE_SAVED`.
+pub fn variant(name: &str) -> String {
+    name.rsplit('_').next().unwrap_or(name).to_lowercase()
+}
+
 /// Prints each item on a line. Unlike `println!`, it reports a closed pipe.
 pub fn lines(items: impl IntoIterator<Item = impl Display>) -> io::Result<()> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());

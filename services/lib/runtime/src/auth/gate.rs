@@ -19,7 +19,7 @@ use super::body::{self, Whole};
 use super::caller::{CLUSTER, FIRST_ADMIN, LOCAL};
 use super::policy::{self, Rule};
 use super::{Caller, MAX_PUBLIC_REQUEST, Role, ServerTokens, token};
-use crate::Channel;
+use crate::{Channel, MAX_INTERNAL_MESSAGE};
 
 /// How often an open stream's token is looked up again.
 const RECHECK: Duration = Duration::from_secs(3);
@@ -76,7 +76,7 @@ impl Gate {
             Rule::Change(role, subject) => return self.change(&caller, role, subject, request, inner).await,
             Rule::Read(role) => {
                 caller.require(role, method(request.uri().path()))?;
-                call(inner, receive(request).await?.0).await
+                call(inner, self.receive(request).await?.0).await
             }
             Rule::Open | Rule::Reflection | Rule::Internal => call(inner, request).await,
         };
@@ -120,6 +120,15 @@ impl Gate {
         }
     }
 
+    /// Reads a public request, unless it is too large. Returns it, and its encoded message.
+    async fn receive(&self, request: Request<Body>) -> Result<(Request<Body>, Bytes), Status> {
+        let (head, body) = request.into_parts();
+        let limit = if self.tokens.is_some() { MAX_PUBLIC_REQUEST } else { MAX_INTERNAL_MESSAGE };
+        let whole = Whole::read(body, limit).await?;
+        let message = whole.message();
+        Ok((Request::from_parts(head, whole.into_body()), message))
+    }
+
     async fn change(
         self,
         caller: &Caller,
@@ -128,7 +137,7 @@ impl Gate {
         request: Request<Body>,
         inner: Channel,
     ) -> Result<Response<Body>, Status> {
-        let (request, message) = receive(request).await?;
+        let (request, message) = self.receive(request).await?;
         let change = Change::new(self.store, caller, request.uri().path(), subject, message);
         if let Err(refusal) = caller.require(role, method(request.uri().path())) {
             change.finish(refusal.code(), &[]).await;
@@ -138,14 +147,6 @@ impl Gate {
         let made = tokio::spawn(change.make(call(inner, request))).await;
         made.unwrap_or_else(|_| Err(Status::internal("the call was cut short")))
     }
-}
-
-/// Reads a public request, unless it is too large. Returns it, and its encoded message.
-async fn receive(request: Request<Body>) -> Result<(Request<Body>, Bytes), Status> {
-    let (head, body) = request.into_parts();
-    let whole = Whole::read(body, MAX_PUBLIC_REQUEST).await?;
-    let message = whole.message();
-    Ok((Request::from_parts(head, whole.into_body()), message))
 }
 
 fn unknown_token() -> Status {
