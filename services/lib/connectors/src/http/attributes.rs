@@ -18,10 +18,7 @@ const MAX_DEPTH: usize = 64;
 pub(crate) fn find(input: impl BufRead, names: &[String]) -> Result<Map, WalkError> {
     let mut search =
         Search { walk: Walk::new(input), names, best: vec![None; names.len()], path: String::new(), document: 0 };
-    match search.documents() {
-        Ok(()) | Err(WalkError::Malformed) => {}
-        Err(error) => return Err(error),
-    }
+    search.documents()?;
     Ok(names.iter().zip(search.best).filter_map(|(name, best)| Some((name.clone(), best?.value))).collect())
 }
 

@@ -40,20 +40,22 @@ impl Response {
         (!values.is_empty()).then(|| values.join(", "))
     }
 
-    /// The attributes of these names that a JSON or XML body holds.
-    pub async fn attributes(&self, names: Vec<String>) -> Result<Map, String> {
+    /// The attributes of these names that a JSON or XML body holds; `None` if the body is other text.
+    pub async fn attributes(&self, names: Vec<String>) -> Result<Option<Map>, String> {
         if names.is_empty() {
-            return Ok(Map::new());
+            return Ok(Some(Map::new()));
         }
         let search = move |body: &Spool| {
             let mut text = body.text().map_err(|error| error.to_string())?;
-            let found = if Walk::new(&mut text).peek().map_err(|error| error.to_string())? == Some(b'<') {
-                let document = Value::Object(xml::to_json(&read_whole(text, "XML")?)?);
-                attributes::find(document.to_string().as_bytes(), &names)
-            } else {
-                attributes::find(text, &names)
+            let found = match Walk::new(&mut text).peek().map_err(|error| error.to_string())? {
+                Some(b'<') => {
+                    let document = Value::Object(xml::to_json(&read_whole(text, "XML")?)?);
+                    attributes::find(document.to_string().as_bytes(), &names)
+                }
+                Some(b'{' | b'[') | None => attributes::find(text, &names),
+                Some(_) => return Ok(None),
             };
-            found.map_err(|error| error.to_string())
+            found.map(Some).map_err(|error| error.to_string())
         };
         self.body.examine(search).await
     }

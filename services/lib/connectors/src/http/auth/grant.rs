@@ -195,7 +195,7 @@ impl Grant {
 
         let wanted = self.token_attribute.iter().map(|name| name.trim());
         let names = wanted.chain(USUAL_ATTRIBUTES).chain(LIFETIME_ATTRIBUTES).chain([REFRESH_TOKEN]);
-        let found = response.attributes(names.map(str::to_owned).collect()).await.unwrap_or_default();
+        let found = response.attributes(names.map(str::to_owned).collect()).await.ok().flatten().unwrap_or_default();
         let token = self.token(&response, &found).ok_or_else(|| self.no_token(client, &response));
         let stated = LIFETIME_ATTRIBUTES.iter().find_map(|name| text_at(&found, name)?.parse().ok());
         let lifetime = stated.or_else(|| jwt_lifetime(token.as_ref().ok()?));

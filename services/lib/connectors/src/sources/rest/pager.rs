@@ -178,7 +178,12 @@ impl<'a> Pager<'a> {
         let response = self.client.send(&self.call_at(position), self.log).await?;
         let kind = &self.scheme.kind;
         let in_body = if matches!(kind, Kind::Header(_)) { Vec::new() } else { self.names.clone() };
-        let mut attributes = response.attributes(in_body).await.map_err(|why| {
+        let attributes = response.attributes(in_body).await.and_then(|found| match found {
+            // The last page had a cursor in its body, so this is an error sent with status 200.
+            None if position.pages > 0 && matches!(kind, Kind::Body(_)) => Err("it is neither JSON nor XML".into()),
+            found => Ok(found.unwrap_or_default()),
+        });
+        let mut attributes = attributes.map_err(|why| {
             Failure::transient(format!(
                 "cannot look for the next page, because {why}. {}",
                 self.client.report.answer(&response)

@@ -230,10 +230,18 @@ async fn the_cursor_is_found_after_the_array_of_a_large_compressed_or_marked_bod
 }
 
 #[tokio::test]
-async fn a_body_that_is_cut_short_is_not_taken_for_the_last_page() {
-    let api = Server::start(|_| Reply::new(200, r#"{"items":[{"id":1},{"#)).await;
-    let failure = Job::rest(&api, by_cursor()).failure().await;
-    assert!(failure.fault == Fault::Transient && failure.message.contains("cut short"), "{failure}");
+async fn a_body_that_is_cut_short_or_no_json_is_not_taken_for_the_last_page() {
+    for (body, expected) in
+        [(r#"{"items":[{"id":1},{"#, "cut short"), ("{oops}", "not valid"), ("Try later", "neither")]
+    {
+        let api = Server::start(move |seen| match seen.index {
+            0 => Reply::page([0], json!({"next": 1})),
+            _ => Reply::new(200, body),
+        })
+        .await;
+        let failure = Job::rest(&api, by_cursor()).failure().await;
+        assert!(failure.fault == Fault::Transient && failure.message.contains(expected), "{failure}");
+    }
 }
 
 #[tokio::test]
