@@ -51,7 +51,7 @@ fn aws() -> Value {
 
 fn splunk() -> Value {
     json!({"rules": [
-        {"name": "json", "type": "json", "condition": r"/^\s*\{/.test(_raw)"},
+        {"name": "json", "type": "json", "condition": r"/^\s*\{/.test(_raw)", "timestampAnchorRegex": r#"/"_time"\s*:/"#},
         {"name": "csv", "type": "csv", "timeField": "_time"},
     ]})
 }

@@ -56,8 +56,10 @@ impl Catalog {
             Kind::Collector => {
                 let mut collector: Collector = typed(object, tidy)?;
                 let rulesets = &mut collector.input.breaker_rulesets;
-                if rulesets.is_empty() && matches!(collector.collector.source, SourceConf::HealthCheck(_)) {
-                    rulesets.push("Cribl".into());
+                match collector.collector.source {
+                    SourceConf::HealthCheck(_) if rulesets.is_empty() => rulesets.push("Cribl".into()),
+                    SourceConf::Splunk(_) if rulesets.is_empty() => rulesets.push("Splunk Search Ruleset".into()),
+                    _ => {}
                 }
                 self.collectors.insert(id, collector);
             }

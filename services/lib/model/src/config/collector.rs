@@ -48,6 +48,8 @@ impl Collector {
         match &self.collector.source {
             SourceConf::Filesystem(conf) => conf.disable_time_filter,
             SourceConf::S3(conf) => conf.disable_time_filter,
+            // A check is always later than its job's range.
+            SourceConf::HealthCheck(_) => true,
             source => source.http().is_some_and(|http| http.disable_time_filter),
         }
     }
@@ -118,7 +120,7 @@ impl SourceConf {
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = inert(&["type"]), transform = refused(&["preprocess"]))]
 pub struct Input {
-    /// The rulesets to try, in order. A health check that names none gets `Cribl`.
+    /// The rulesets to try, in order. A health check or a Splunk search that names none gets a built-in one.
     #[schemars(with = "Vec<marks::RulesetId>")]
     pub breaker_rulesets: Vec<String>,
     /// How long a live stream may be quiet before its last event is flushed.

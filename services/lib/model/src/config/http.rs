@@ -24,7 +24,7 @@ pub struct Http {
     pub collect_request_headers: Vec<Pair>,
     /// Headers whose values may be logged and exported, in any letter case.
     pub safe_headers: Vec<String>,
-    /// How long a connection may be silent. Unset, Trawl's own limit applies.
+    /// How long one attempt may take. Unset, only silence is limited.
     #[schemars(with = "Option<marks::Seconds>", extend("x-none" = 0))]
     pub timeout: Option<Duration>,
     /// Which failed requests are sent again, and when.

@@ -20,7 +20,7 @@ pub struct Rest {
     pub pagination: Pagination,
     /// Ends paging at a page with no events, even if it offers another.
     pub stop_on_empty_results: bool,
-    /// Decodes percent escapes in a URL before it is encoded for sending.
+    /// Has no effect: percent escapes in a URL are sent as they are.
     #[schemars(extend("default" = true))]
     pub decode_url: bool,
     /// Shows the response's headers to events as `__collectible.resHeaders`.
