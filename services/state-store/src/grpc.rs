@@ -20,16 +20,17 @@ macro_rules! serve {
             $(async fn $write(
                 &self,
                 request: tonic::Request<$asked>,
-            ) -> Result<tonic::Response<<$asked as $crate::db::Write>::Reply>, tonic::Status> {
+            ) -> std::result::Result<tonic::Response<<$asked as $crate::db::Write>::Reply>, tonic::Status> {
                 Ok(tonic::Response::new(self.db.write(request.into_inner()).await?))
             })*
-            $(async fn $read(&self, request: tonic::Request<$question>) -> Result<tonic::Response<$answer>, tonic::Status> {
+            $(async fn $read(&self, request: tonic::Request<$question>) -> std::result::Result<tonic::Response<$answer>, tonic::Status> {
                 let ($store, $tx, $request) = (self, &mut self.db.read().await?, request.into_inner());
                 Ok(tonic::Response::new($body))
             })*
         }
     };
 }
+pub(crate) use serve;
 
 serve!(JobStoreService
     writes {

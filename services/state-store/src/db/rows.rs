@@ -94,15 +94,25 @@ impl Tx {
         Ok(jobs)
     }
 
-    /// Removes a job and its tasks.
-    pub async fn delete_job(&mut self, key: JobKey) -> Result<()> {
+    /// Removes jobs, their tasks, and the snapshots that no other job has.
+    pub async fn delete_jobs(&mut self, keys: &[JobKey]) -> Result<()> {
         self.flush().await?;
-        self.rows.jobs.remove(&key);
-        self.rows.tasks.retain(|task, _| task.0 != key);
-        for table in ["jobs WHERE id", "tasks WHERE job", "job_items WHERE job", "gaps WHERE job"] {
-            self.run(&format!("DELETE FROM {table} = $1"), args![key]).await?;
+        self.rows.jobs.retain(|job, _| !keys.contains(job));
+        self.rows.tasks.retain(|task, _| !keys.contains(&task.0));
+        let keys: Vec<_> = keys.iter().copied().map(Arg::from).collect();
+        for table in ["tasks WHERE job", "job_items WHERE job", "gaps WHERE job"] {
+            self.among::<(i64,)>(&format!("DELETE FROM {table} IN (…)"), args![], keys.clone()).await?;
         }
-        Ok(())
+        let snapshots = self.among("DELETE FROM jobs WHERE id IN (…) RETURNING snapshot", args![], keys).await?;
+        self.release_snapshots(snapshots.into_iter().map(|(digest,)| digest).collect()).await
+    }
+
+    /// Removes those of these snapshots that no job has.
+    pub async fn release_snapshots(&mut self, digests: BTreeSet<Vec<u8>>) -> Result<()> {
+        self.flush().await?;
+        let sql = "DELETE FROM snapshots WHERE digest IN (…) \
+            AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.snapshot = snapshots.digest)";
+        self.among::<(i64,)>(sql, args![], digests.into_iter().map(Arg::from).collect()).await.map(drop)
     }
 
     /// Loads tasks ahead of their use, a query for each job.
@@ -202,7 +212,8 @@ impl Tx {
         let tasks = tasks.into_iter().map(task_columns).collect();
         let sql = "INSERT INTO jobs VALUES … ON CONFLICT (id) DO UPDATE SET lane_limit = excluded.lane_limit, \
             state = excluded.state, holding = excluded.holding, due_ms = excluded.due_ms, search = excluded.search, \
-            snapshot = excluded.snapshot, record = excluded.record";
+            snapshot = excluded.snapshot, record = excluded.record, expire_ms = excluded.expire_ms, \
+            counted_ms = excluded.counted_ms, task_logs = excluded.task_logs, reaped_end_ms = excluded.reaped_end_ms";
         self.insert(sql, jobs).await?;
         let sql = "INSERT INTO tasks VALUES … ON CONFLICT (job, number) DO UPDATE SET state = excluded.state, record = excluded.record";
         self.insert(sql, tasks).await
@@ -214,7 +225,7 @@ fn job_columns(key: JobKey, record: &JobRecord) -> Vec<Arg> {
     let unfinished = matches!(job.state(), JobState::Waiting | JobState::Paused) || job.resume_time.is_some();
     let keeps_place = spec.holds_lane && job.start_time.is_some() && unfinished && !record.state_moved;
     let search = format!("{key} {} {}", job.collector, job.errors.join(" ")).to_lowercase();
-    args![
+    let mut columns = args![
         key,
         &job.group,
         &job.collector,
@@ -229,5 +240,7 @@ fn job_columns(key: JobKey, record: &JobRecord) -> Vec<Arg> {
         &search,
         record.snapshot.clone(),
         record.encode_to_vec(),
-    ]
+    ];
+    columns.extend(crate::reaping::columns(record));
+    columns
 }

@@ -64,7 +64,9 @@ async fn resume(tx: &mut Tx, key: JobKey, how: &Resume) -> Result<()> {
     if let Some(current) = &how.current {
         let snapshot = create::keep_snapshots(tx, &[current]).await?.remove(0);
         let record = tx.job_mut(key).await?;
-        (record.snapshot, record.spec) = (snapshot, current.spec.clone());
+        record.spec = current.spec.clone();
+        let replaced = std::mem::replace(&mut record.snapshot, snapshot);
+        tx.release_snapshots([replaced].into()).await?;
     }
     rules::resume(tx.job_mut(key).await?);
     Ok(())
@@ -75,6 +77,6 @@ async fn delete(tx: &mut Tx, key: JobKey) -> Result<ChangeJobResponse> {
     if !record.job().state().has_ended() || record.job().resume_time.is_some() {
         return Err(Status::failed_precondition(format!("job {key} is not over: cancel it first")).into());
     }
-    tx.delete_job(key).await?;
+    tx.delete_jobs(&[key]).await?;
     Ok(ChangeJobResponse { record: Some(record) })
 }

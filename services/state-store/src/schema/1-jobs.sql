@@ -22,7 +22,15 @@ CREATE TABLE jobs (
     due_ms BIGINT NOT NULL,
     search TEXT NOT NULL,
     snapshot BYTEA NOT NULL,
-    record BYTEA NOT NULL
+    record BYTEA NOT NULL,
+    -- The rest are the reaper's, and 0 where they do not apply. When its artifacts' ttl runs out.
+    expire_ms BIGINT NOT NULL,
+    -- When it ended, if its artifacts count against the group's limit.
+    counted_ms BIGINT NOT NULL,
+    -- Its tasks, until their logs have been thinned.
+    task_logs BIGINT NOT NULL,
+    -- When it ended, if it has no artifacts.
+    reaped_end_ms BIGINT NOT NULL
 );
 CREATE INDEX jobs_by_group ON jobs (grp, id);
 CREATE INDEX jobs_by_collector ON jobs (grp, collector, id);

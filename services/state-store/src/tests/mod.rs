@@ -5,6 +5,8 @@ mod config;
 mod fencing;
 mod harness;
 mod lifecycle;
+mod reaping;
+mod schedules;
 mod sharing;
 mod tracking;
 
