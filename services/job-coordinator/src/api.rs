@@ -103,16 +103,15 @@ impl Coordinator {
     }
 }
 
-/// Objects of a run's own can reach any stored secret, and an output of its own any folder.
+/// A run's own objects, and its own filter, can reach any stored secret, and an output of its own any folder.
 fn check_rights<T>(request: &Request<T>, run: &Option<Run>) -> Result<(), Status> {
-    let reaches_far =
-        run.as_ref().is_some_and(|run| !run.objects.is_empty() || !run.files.is_empty() || run.output.contains('/'));
-    if reaches_far && auth::caller(request).role != Role::Admin {
-        return Err(Status::permission_denied(
-            "only an admin may run objects that are not stored, or name a folder or bucket as the output",
-        ));
-    }
-    Ok(())
+    let what = match run {
+        Some(run) if !run.objects.is_empty() || !run.files.is_empty() => "running objects that are not stored",
+        Some(run) if run.output.contains('/') => "naming a folder or bucket as the output",
+        Some(run) if run.filter.as_ref().is_some_and(|filter| !filter.is_empty()) => "a filter of the run's own",
+        _ => return Ok(()),
+    };
+    auth::caller(request).require(Role::Admin, what)
 }
 
 #[tonic::async_trait]
@@ -209,6 +208,29 @@ impl JobService for Coordinator {
             _ => Ok(Response::new(DeleteJobResponse {
                 job: Some(self.change(job_id, request_id, Change::Delete(true)).await?),
             })),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_operator_runs_only_what_is_stored() {
+        let mut operator = Request::new(());
+        operator.metadata_mut().insert("trawl-caller", "otto".parse().unwrap());
+        operator.metadata_mut().insert("trawl-role", "ROLE_OPERATOR".parse().unwrap());
+        let stored = Run { collector: "api".into(), output: "lake".into(), ..Default::default() };
+        assert!(check_rights(&operator, &Some(stored.clone())).is_ok());
+        for run in [
+            Run { objects: vec![Default::default()], ..stored.clone() },
+            Run { files: vec![Default::default()], ..stored.clone() },
+            Run { output: "/out".into(), ..stored.clone() },
+            Run { filter: Some("C.Secret('key', 'text').value < 'm'".into()), ..stored },
+        ] {
+            assert_eq!(check_rights(&operator, &Some(run.clone())).unwrap_err().code(), tonic::Code::PermissionDenied);
+            assert!(check_rights(&Request::new(()), &Some(run)).is_ok());
         }
     }
 }

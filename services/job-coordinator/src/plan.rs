@@ -46,7 +46,7 @@ impl Coordinator {
         self.configs.check_secrets(group, &runnable).await?;
         let settings = &runnable.collector.schedule.run;
         let mode = if mode == JobMode::Unspecified { configured_mode(settings.mode) } else { mode };
-        if output.is_empty() && mode == JobMode::Run && !has_destination(&runnable) {
+        if output.is_empty() && mode == JobMode::Run && !runnable.catalog.has_destination(&runnable.collector) {
             match (self.is_one_run(), has_destinations) {
                 (true, false) => output = STDOUT.to_owned(),
                 (true, true) => {}
@@ -199,7 +199,10 @@ pub fn plan_slot(group: &str, stored: &Stored, slot: &Slot) -> Result<NewJob, St
     };
     let settings = &runnable.collector.schedule.run;
     let mode = if settings.mode == Mode::Discover { JobMode::Discover } else { JobMode::Run };
-    if category == JobCategory::Backfill && mode == JobMode::Run && !has_destination(&runnable) {
+    if category == JobCategory::Backfill
+        && mode == JobMode::Run
+        && !runnable.catalog.has_destination(&runnable.collector)
+    {
         return Err(Status::failed_precondition(format!(
             "collector `{}` has no route and no `input.output`",
             slot.collector
@@ -236,11 +239,6 @@ fn configured_mode(mode: Mode) -> JobMode {
         Mode::Discover => JobMode::Discover,
         Mode::Run | Mode::Preview => JobMode::Run,
     }
-}
-
-fn has_destination(Runnable { catalog, collector, .. }: &Runnable) -> bool {
-    let is_routed = collector.input.send_to_routes && catalog.routes.is_some();
-    is_routed || collector.input.output.is_some() || catalog.destinations.contains_key("default")
 }
 
 /// Each end is the run's own if it has one, and an empty one is unbounded.

@@ -49,6 +49,12 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// Whether a collector's events have anywhere to go: a route, its own output, or the destination `default`.
+    pub fn has_destination(&self, Collector { input, .. }: &Collector) -> bool {
+        let is_routed = input.send_to_routes && self.routes.as_ref().is_some_and(|table| !table.routes.is_empty());
+        is_routed || input.output.is_some() || self.destinations.contains_key("default")
+    }
+
     /// Adds an object, given the tidy form of its body.
     pub(crate) fn insert(&mut self, object: &Object, tidy: &Value) -> Result<(), Problem> {
         let id = object.id.clone();

@@ -7,7 +7,7 @@ use trawl_proto::v1::{
     CreateTokenRequest, CreateTokenResponse, FindTokenRequest, FindTokenResponse, ListTokensRequest,
     ListTokensResponse, RevokeTokenRequest, RevokeTokenResponse, Role, Token,
 };
-use trawl_runtime::auth::{self, RESERVED_NAMES};
+use trawl_runtime::auth::{self, MAX_NAME_BYTES, RESERVED_NAMES};
 use trawl_runtime::request::{self, invalid};
 
 use crate::db::{Db, Result, Tx, Write, args};
@@ -38,7 +38,8 @@ struct Issued {
 
 pub async fn create(db: &Db, request: CreateTokenRequest, creator: String) -> Result<CreateTokenResponse> {
     let name = request::required("name", &request.name)?;
-    if name.len() > 64 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.@".contains(&byte)) {
+    if name.len() > MAX_NAME_BYTES || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.@".contains(&byte))
+    {
         return Err(invalid("name", "use at most 64 letters, digits and `_-.@`").into());
     }
     if RESERVED_NAMES.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {

@@ -91,8 +91,6 @@ fn server_faults(catalog: &Catalog, object: &Object) -> Vec<Problem> {
     faults
 }
 
-fn delivers_nowhere(catalog: &Catalog, Collector { schedule, input, .. }: &Collector) -> bool {
-    let has_routes = catalog.routes.as_ref().is_some_and(|table| !table.routes.is_empty());
-    let has_own = if input.send_to_routes { has_routes } else { input.output.is_some() };
-    schedule.enabled && schedule.run.mode == Mode::Run && !has_own && !catalog.destinations.contains_key("default")
+fn delivers_nowhere(catalog: &Catalog, collector: &Collector) -> bool {
+    collector.schedule.enabled && collector.schedule.run.mode == Mode::Run && !catalog.has_destination(collector)
 }

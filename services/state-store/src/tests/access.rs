@@ -197,14 +197,17 @@ async fn changes_and_refused_changes_are_audited(harness: &Harness) {
     let delete = DeleteObjectRequest { kind: "secret".into(), id: "key".into(), ..Default::default() };
     let refusal = viewer.delete_object(delete).await.unwrap_err();
     assert_eq!(refusal.message(), "DeleteObject needs the role admin; the token `vera` has the role viewer");
+    let mistake = RevokeTokenRequest { name: auth::new_secret(), ..Default::default() };
+    door.access().revoke_token(mistake).await.unwrap_err();
     let expected = [
         "admin | AccessService/CreateToken | token vera (viewer) | OK",
         "admin | ConfigService/ApplyObjects | group default: Secret key | OK",
         "admin | ConfigService/ApplyObjects | group default | INVALID_ARGUMENT",
         "vera | ConfigService/DeleteObject | group default: secret key | PERMISSION_DENIED",
+        "admin | AccessService/RevokeToken | token … | NOT_FOUND",
     ];
     assert_eq!(door.audit("").await, expected);
-    assert_eq!(door.audit("vera").await, expected[3..]);
+    assert_eq!(door.audit("vera").await, expected[3..4]);
 }
 
 async fn a_caller_cannot_be_forged_and_survives_forwarding(harness: &Harness) {

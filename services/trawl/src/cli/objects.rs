@@ -9,7 +9,7 @@ use crate::connection::Connection;
 /// Some of a group's stored objects.
 #[derive(clap::Args)]
 struct Selection {
-    /// collector, ruleset, pipeline, routes, hmacfunction, destination, secret, variable, group, or all
+    /// collector, ruleset, pipeline, routes, hmacfunction, destination, secret, variable or group; or all, with no id
     kind: String,
     /// One object's id
     id: Option<String>,

@@ -15,5 +15,7 @@ pub use gate::{Gate, Gated};
 pub use token::{ServerTokens, hash, new_secret};
 pub use trawl_proto::v1::Role;
 
+/// The longest name of a token. A secret is longer.
+pub const MAX_NAME_BYTES: usize = 64;
 /// The largest request that a user may send.
 pub const MAX_PUBLIC_REQUEST: usize = 16 << 20;

@@ -3,6 +3,7 @@
 use prost::Message;
 use trawl_proto::v1::*;
 
+use super::MAX_NAME_BYTES;
 use super::Role::{Admin, Operator, Viewer};
 use crate::request::DEFAULT_GROUP;
 
@@ -68,9 +69,9 @@ fn access(method: &str) -> Option<Rule> {
     Some(match method {
         "ListTokens" | "ListAuditEntries" => Rule::Read(Admin),
         "CreateToken" => {
-            change!(Admin, |r: CreateTokenRequest| format!("token {} ({})", r.name, super::role_name(r.role())))
+            change!(Admin, |r: CreateTokenRequest| format!("{} ({})", token(&r.name), super::role_name(r.role())))
         }
-        "RevokeToken" => change!(Admin, |r: RevokeTokenRequest| format!("token {}", r.name)),
+        "RevokeToken" => change!(Admin, |r: RevokeTokenRequest| token(&r.name)),
         _ => return None,
     })
 }
@@ -100,7 +101,7 @@ fn config(method: &str) -> Option<Rule> {
     })
 }
 
-/// The coordinator asks for an admin, besides, when a run brings objects or an output path of its own.
+/// The coordinator asks for an admin, besides, when a run brings objects, a filter or an output path of its own.
 fn jobs(method: &str) -> Option<Rule> {
     Some(match method {
         "GetJob" | "ListJobs" | "WatchJob" | "ListTasks" => Rule::Read(Viewer),
@@ -135,6 +136,11 @@ fn state(method: &str) -> Option<Rule> {
         "DeleteState" => change!(Operator, |r: DeleteStateRequest| collector(&r.group, &r.collector)),
         _ => return None,
     })
+}
+
+/// Someone who wants a leaked token gone may well give its secret for its name.
+fn token(name: &str) -> String {
+    format!("token {}", if name.len() > MAX_NAME_BYTES { "…" } else { name })
 }
 
 fn job(id: &str) -> String {
