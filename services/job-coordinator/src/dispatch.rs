@@ -101,9 +101,11 @@ impl DispatchService for Coordinator {
         let jobs: Result<Vec<_>, Status> = planning.await.map_err(|error| Status::internal(error.to_string()))?;
         let created = self.store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
         self.wake(&group);
-        Ok(Response::new(SubmitSlotsResponse {
-            jobs: created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect(),
-        }))
+        let jobs: Vec<_> = created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect();
+        if self.is_one_run() {
+            jobs.iter().for_each(|job| self.attend(job, None));
+        }
+        Ok(Response::new(SubmitSlotsResponse { jobs }))
     }
 }
 

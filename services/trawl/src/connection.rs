@@ -5,8 +5,10 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use tokio::time::Instant;
 use trawl_proto::v1::Takeover;
+use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
 use trawl_proto::v1::config_service_client::ConfigServiceClient;
 use trawl_proto::v1::job_service_client::JobServiceClient;
+use trawl_proto::v1::schedule_service_client::ScheduleServiceClient;
 use trawl_runtime::{Channel, roomy};
 
 use crate::cli::Global;
@@ -98,6 +100,14 @@ impl Connection {
 
     pub fn config(&self) -> ConfigServiceClient<Channel> {
         roomy!(ConfigServiceClient::new(self.channel.clone()))
+    }
+
+    pub fn artifacts(&self) -> ArtifactServiceClient<Channel> {
+        ArtifactServiceClient::new(self.channel.clone())
+    }
+
+    pub fn schedules(&self) -> ScheduleServiceClient<Channel> {
+        roomy!(ScheduleServiceClient::new(self.channel.clone()))
     }
 
     /// Returns only if this process can run no more jobs.

@@ -34,6 +34,10 @@ pub enum JobCommand {
         #[arg(long)]
         json: bool,
     },
+    /// Print a job's log and its tasks' logs, in order of time
+    Logs(super::logs::Logs),
+    /// List, print, download or delete a job's files
+    Artifacts(super::artifacts::Artifacts),
     /// Checkpoint a job and hold it
     Pause { id: String },
     /// Let a paused or failed job go on from its checkpoints
@@ -115,6 +119,8 @@ impl JobCommand {
         let starts = matches!(self, Self::Resume(_) | Self::Rerun(_) | Self::Retry(_));
         let (job, done) = match self {
             Self::List(list) => return list.run(connection).await,
+            Self::Logs(logs) => return logs.run(connection).await,
+            Self::Artifacts(artifacts) => return artifacts.run(connection).await,
             Self::Show { id, tasks: true, json } => return list_tasks(connection, id, json).await,
             Self::Show { id, json, .. } => {
                 let job = jobs.get_job(GetJobRequest { job_id: id }).await?.into_inner().job.unwrap_or_default();

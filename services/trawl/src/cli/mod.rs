@@ -1,14 +1,18 @@
 //! The command line: one file a command, and a few for what they share.
 
 mod apply;
+mod artifacts;
+mod backfill;
 mod check;
 mod config;
 mod files;
 mod follow;
 mod job;
+mod logs;
 mod objects;
 mod print;
 mod run;
+mod schedule;
 mod state;
 mod summary;
 mod token;
@@ -69,6 +73,9 @@ enum Command {
     #[command(subcommand)]
     Job(job::JobCommand),
     #[command(subcommand)]
+    Schedule(schedule::ScheduleCommand),
+    Backfill(backfill::Backfill),
+    #[command(subcommand)]
     State(state::StateCommand),
     #[command(subcommand)]
     Token(token::TokenCommand),
@@ -88,6 +95,8 @@ impl Cli {
             Command::Delete(command) => command.run(global).await,
             Command::Config(command) => command.run(global).await,
             Command::Job(command) => command.run(global).await,
+            Command::Schedule(command) => command.run(global).await,
+            Command::Backfill(command) => command.run(global).await,
             Command::State(command) => command.run(global).await,
             Command::Token(command) => command.run(global).await,
         }
