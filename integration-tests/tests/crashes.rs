@@ -1,0 +1,91 @@
+//! A crash at each step between staging and publishing leaves every event there exactly once after the next run.
+
+use futures::TryStreamExt;
+use serde_json::{Value, json};
+use trawl_integration_tests::config::{files, ndjson, stateful, with};
+use trawl_integration_tests::{Trawl, all_files, gunzip_events, ids, visible_files};
+use trawl_storage::{KeyPair, S3Options, Store};
+use trawl_testkit::Minio;
+
+use crate::trawl;
+
+/// In order: part of a file is written; it is finished; its checkpoint is recorded; it is published; the source
+/// is tidied, and only the task's end is left to report.
+const STEPS: [&str; 5] = ["written", "staged", "checkpointed", "published", "committed"];
+const EVENTS: u64 = 600;
+
+/// Crashes at the first time that `step` is reached, then at the second, and then runs to the end.
+fn crash_and_recover(
+    mut trawl: Trawl,
+    step: &str,
+    collector: Value,
+    output: &str,
+    delivered: impl Fn(&Trawl) -> Vec<u64>,
+) -> Trawl {
+    (0..12).for_each(|n| drop(trawl.write(&format!("in/{n:02}.log"), ndjson(n * 50..n * 50 + 50))));
+    let config = trawl.config(&[with(collector, json!({"schedule": {"run": {"minTaskSize": 1, "maxTaskSize": 1}}}))]);
+    for when in ["return", "1*off->return"] {
+        trawl.set_env("FAILPOINTS", format!("{step}={when}"));
+        trawl.call(&["run", &config, "--output", output]).exits(137);
+        assert!(
+            delivered(&trawl).windows(2).all(|pair| pair[0] < pair[1]),
+            "an event was doubled by a crash at {step}"
+        );
+    }
+    trawl.env.remove("FAILPOINTS");
+    trawl.call(&["run", &config, "--output", output]).exits(0);
+    assert_eq!(delivered(&trawl), Vec::from_iter(0..EVENTS), "after crashes at {step}");
+    trawl
+}
+
+#[test]
+fn into_a_directory() {
+    for step in STEPS {
+        let trawl = crash_and_recover(trawl(), step, stateful(files("in")), "out", |trawl| ids(&trawl.events("out")));
+        let out = trawl.home().join("out");
+        assert_eq!(all_files(&out), visible_files(&out), "staged files were left by crashes at {step}");
+    }
+}
+
+#[test]
+fn of_a_destructive_collector_without_state() {
+    for step in STEPS {
+        let collector = with(files("in"), json!({"collector": {"destructive": true}}));
+        let trawl = crash_and_recover(trawl(), step, collector, "out", |trawl| ids(&trawl.events("out")));
+        assert!(all_files(&trawl.home().join("in")).is_empty());
+    }
+}
+
+#[test]
+fn into_s3() {
+    let (minio, runtime) = (Minio::start(), tokio::runtime::Runtime::new().unwrap());
+    for step in STEPS {
+        let mut trawl = trawl();
+        minio.env().into_iter().for_each(|(name, value)| trawl.set_env(name, value));
+        let output = format!("s3://{}/{step}", minio.bucket());
+        crash_and_recover(trawl, step, stateful(files("in")), &output, |_| {
+            ids(&runtime.block_on(objects(&minio, step)))
+        });
+    }
+}
+
+/// The events in every object under a prefix.
+async fn objects(minio: &Minio, prefix: &str) -> Vec<Value> {
+    let keys = KeyPair { access_key: Minio::ACCESS_KEY.into(), secret_key: Minio::SECRET_KEY.into() };
+    let store = Store::s3(S3Options {
+        bucket: minio.bucket().into(),
+        prefix: prefix.into(),
+        region: Some(Minio::REGION.into()),
+        endpoint: Some(minio.endpoint()),
+        keys: Some(std::sync::Arc::new(move || Ok(keys.clone()))),
+        ..Default::default()
+    });
+    let (store, mut events) = (store.unwrap(), Vec::new());
+    for object in store.list("").try_collect::<Vec<_>>().await.unwrap() {
+        if !object.key.split('/').any(|name| name.starts_with(['.', '_'])) {
+            let content: Vec<_> = store.get(&object.key, 0).await.unwrap().unwrap().try_collect().await.unwrap();
+            events.extend(gunzip_events(&content.concat()));
+        }
+    }
+    events
+}
