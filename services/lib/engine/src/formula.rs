@@ -71,10 +71,6 @@ impl<'a> Binder<'a> {
         Formula { place, whole: expr.reads_whole_event(), bound: expr.bind(self.env), keys, faults: self.faults }
     }
 
-    pub fn filter(&mut self, expr: &'a Option<Expression>) -> Filter<'a> {
-        Filter(expr.as_ref().map(|expr| self.formula(expr)))
-    }
-
     /// `name = expr`, as in a rule's fields or a collector's.
     pub fn assignments(&mut self, fields: &'a [(String, Expr)]) -> Assignments<'a> {
         Assignments(fields.iter().map(|(name, expr)| (self.event.intern(name), self.bind(expr, name))).collect())
@@ -86,11 +82,17 @@ pub(crate) struct Formula<'a> {
     place: &'a str,
     whole: bool,
     bound: Bound<'a>,
-    keys: Vec<Key>,
+    /// The fields that it reads.
+    pub keys: Vec<Key>,
     faults: &'a RefCell<Faults>,
 }
 
 impl<'a> Formula<'a> {
+    /// Whether the value is truthy; `None` if it threw.
+    pub fn test(&mut self, event: &Event<'_>) -> Option<bool> {
+        self.call(event, Bound::test)
+    }
+
     pub fn value(&mut self, event: &Event<'_>) -> Option<Value> {
         self.call(event, Bound::value).flatten()
     }
@@ -134,16 +136,6 @@ fn arg(value: Option<Field<'_>>) -> Arg<'_> {
         Some(Field::Quoted(json)) => Arg::Str(json::unquote(json)),
         Some(Field::Time(ms)) => Arg::Number(ms as f64 / 1000.0),
         Some(Field::Json(json)) => json.parse::<i32>().map_or(Arg::Json(json), |small| Arg::Number(small.into())),
-    }
-}
-
-/// A condition that may be absent.
-pub(crate) struct Filter<'a>(Option<Formula<'a>>);
-
-impl Filter<'_> {
-    #[inline]
-    pub fn passes(&mut self, event: &Event<'_>) -> bool {
-        self.0.as_mut().is_none_or(|formula| formula.call(event, Bound::test) == Some(true))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A job compiles one [`Plan`]. Each task attempt has a [`Session`], which opens a [`Stream`] for each file or
 //! response. An event's way, module by module: [`read`] cuts the stream into chunks; `process` takes one chunk
-//! through `record`, `window`, the filter, [`tracking`], `pipeline` and `routes` to a `destination`, whose `format`
+//! through `record`, `window`, `filter`, [`tracking`], `pipeline` and `routes` to a `destination`, whose `format`
 //! encodes it; `output` joins the results into files.
 
 mod bookmark;
@@ -12,6 +12,7 @@ mod destination;
 mod error;
 mod event;
 mod files;
+mod filter;
 mod format;
 mod formula;
 mod json;

@@ -15,7 +15,7 @@ const MAX_UPLOAD_BYTES: u64 = 96 << 20;
 /// A partition opens its file only when it has enough to write, so there can be many more of these.
 const MAX_PARTITIONS: usize = 4096;
 
-const MAX_BUFFERED_BYTES: usize = 40 << 20;
+const MAX_BUFFERED_BYTES: usize = 32 << 20;
 
 pub(crate) struct Output {
     files: Box<dyn Files>,

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use crate::destination::Parcel;
 use crate::event::TIME;
+use crate::filter::Filter;
 use crate::formula::{Binder, Faults};
 use crate::read::{Chunk, Position};
 use crate::record::{Loader, constants};
@@ -29,7 +30,7 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
     let parent = chunk.parent.as_deref().map(constants).unwrap_or_default();
 
     let mut binder = Binder::new(&plan.env, &faults);
-    let mut filter = binder.filter(&plan.filter);
+    let mut filter = Filter::new(&plan.filter, &mut binder);
     let mut metadata = binder.assignments(&plan.metadata);
     let mut ledger = draft.map(|draft| draft.start(&mut binder));
     let mut pipeline = plan.pipeline.start(&mut binder);

@@ -5,7 +5,8 @@ use trawl_model::{Catalog, config};
 use crate::Error;
 use crate::destination::{Delivery, Destination, Parcel};
 use crate::event::Event;
-use crate::formula::{Binder, Expression, Filter};
+use crate::filter::Filter;
+use crate::formula::{Binder, Expression};
 use crate::pipeline::{Pipeline, RunningPipeline};
 
 /// The id of the destination that gets what no route takes.
@@ -75,7 +76,7 @@ impl Routes {
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Router<'a> {
-        let start = |route: &'a Route| (route, binder.filter(&route.filter), route.pipeline.start(binder));
+        let start = |route: &'a Route| (route, Filter::new(&route.filter, binder), route.pipeline.start(binder));
         Router {
             routes: self.routes.iter().map(start).collect(),
             fallback: self.fallback,

@@ -11,7 +11,8 @@ use trawl_model::Catalog;
 use trawl_model::config;
 
 use crate::event::Event;
-use crate::formula::{Binder, Expression, Filter};
+use crate::filter::Filter;
+use crate::formula::{Binder, Expression};
 
 /// A compiled function, which all of a job's threads share.
 trait Function: Send + Sync {
@@ -51,7 +52,7 @@ impl Pipeline {
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> RunningPipeline<'a> {
-        let start = |step: &'a Step| (binder.filter(&step.filter), step.function.start(binder), step.is_final);
+        let start = |step: &'a Step| (Filter::new(&step.filter, binder), step.function.start(binder), step.is_final);
         RunningPipeline(self.0.iter().map(start).collect())
     }
 }

@@ -120,6 +120,18 @@ fn an_expression_that_throws_is_undefined_counted_and_noted_once() {
 }
 
 #[test]
+fn a_filter_answers_for_each_event_however_alike() {
+    let mut job = Job::new("raw");
+    job.filter = Some("a === 1 && b !== 23");
+    let records =
+        [json!({"a": 1, "b": 23}), json!({"a": 12, "b": 3}), json!({"a": "1"}), json!({"a": 1}), json!({"b": 1})];
+    assert_eq!(job.run(lines(records).repeat(2)).folder.text(), "{\"a\":1}\n".repeat(2));
+
+    job.filter = Some("Math.random() < 0.5");
+    assert!((1..200).contains(&job.run("{}\n".repeat(200)).counters.events_delivered));
+}
+
+#[test]
 fn nothing_delivered_makes_no_file() {
     for format in ["json", "raw", "parquet"] {
         let mut job = Job::new(format);

@@ -11,7 +11,7 @@ use super::table::{Schema, Table};
 use crate::files::Target;
 
 const MAGIC: &[u8] = b"PAR1";
-const ROW_GROUP_BYTES: usize = 32 << 20;
+const ROW_GROUP_BYTES: usize = 16 << 20;
 const ROW_GROUP_ROWS: u32 = 1 << 20;
 /// Smaller tables are joined as they come, since each has a fixed cost for each column.
 const SMALL_TABLE_BYTES: usize = 256 << 10;
