@@ -165,6 +165,21 @@ impl Running {
         self.child.try_wait().expect("a child").is_some()
     }
 
+    /// The processor time that it has used. Linux only.
+    pub fn cpu_time(&self) -> anyhow::Result<std::time::Duration> {
+        const TICK: std::time::Duration = std::time::Duration::from_millis(10);
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id()))?;
+        let ticks = stat.rsplit(") ").take(1).flat_map(str::split_whitespace).skip(11).take(2).map(str::parse::<u32>);
+        Ok(TICK * ticks.sum::<Result<_, _>>()?)
+    }
+
+    /// The memory that it holds. Linux only.
+    pub fn resident_bytes(&self) -> anyhow::Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id()))?;
+        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap_or_default();
+        Ok(line.trim_end_matches("kB").trim().parse::<u64>()? << 10)
+    }
+
     /// What it has printed so far.
     pub fn stdout(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.stdout).expect("a scratch file")).into_owned()

@@ -1,5 +1,6 @@
 //! Tests of the real binary, one module a topic.
 
+mod api;
 mod crashes;
 mod job_control;
 mod rest;

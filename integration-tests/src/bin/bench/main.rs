@@ -1,0 +1,64 @@
+//! Benchmarks of the release binary. Each prints what it measured beside its goal, and none is a test.
+
+mod runs;
+mod server;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::{Parser, ValueEnum};
+use trawl_integration_tests::Trawl;
+
+#[derive(Parser)]
+struct Args {
+    /// The binary to measure
+    #[arg(long, env = "TRAWL", default_value = "target/release/trawl")]
+    trawl: PathBuf,
+    /// Default: all
+    benchmarks: Vec<Benchmark>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// A 10-line file, start to exit
+    Startup,
+    /// 500 discovered items on a slow API
+    Fanout,
+    /// 10,000 schedules with one slot
+    Slots,
+    /// A small job behind a 100,000-task job
+    Fairness,
+    /// A page among a million jobs
+    Listing,
+    /// A server with nothing to do
+    Idle,
+}
+
+fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    let binary = args.trawl.canonicalize()?;
+    for benchmark in if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks } {
+        let trawl = Trawl::new(&binary);
+        match benchmark {
+            Benchmark::Startup => runs::startup(trawl),
+            Benchmark::Fanout => runs::fanout(trawl),
+            Benchmark::Slots => server::slots(trawl)?,
+            Benchmark::Fairness => server::fairness(trawl),
+            Benchmark::Listing => server::listing(trawl)?,
+            Benchmark::Idle => server::idle(trawl)?,
+        }
+    }
+    Ok(())
+}
+
+fn timed(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
+}
+
+/// The value that `percent` of the samples do not exceed.
+fn percentile<T: Ord + Copy>(mut samples: Vec<T>, percent: usize) -> T {
+    samples.sort_unstable();
+    samples[(samples.len() * percent).div_ceil(100) - 1]
+}
