@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tonic::Status;
-use trawl_model::config::{Collector, Group};
+use trawl_model::config::{Collector, Group, Schedule};
 use trawl_model::{Catalog, Kind, Object, needed_by};
 use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
 use trawl_proto::v1::{ReadSecretsRequest, ResolveConfigRequest};
@@ -62,6 +62,12 @@ impl Stored {
         let runnable = Arc::new(Runnable::new(&self.under(Vec::new(), id), id, "")?);
         self.runnable.lock().insert(id.to_owned(), runnable.clone());
         Ok(runnable)
+    }
+
+    /// Does ahead of time what the next slots would wait for. A collector that cannot run says so at its slot.
+    pub fn prepare_schedules(&self) {
+        let is_scheduled = |object: &&Object| Schedule::of(object).is_some_and(|schedule| schedule.enabled);
+        self.collectors.values().filter(is_scheduled).for_each(|object| drop(self.runnable(&object.id)));
     }
 }
 

@@ -14,9 +14,8 @@ use trawl_proto::v1::change_job_request::{Change, Resume};
 use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
     ChangeJobRequest, Fence, FinishJobRequest, GetPlanRequest, JobRecord, JobState, ReadSharesRequest, TaskState,
-    WatchConfigRequest,
 };
-use trawl_runtime::{Backoff, objects, roomy};
+use trawl_runtime::{objects, roomy, watch_config};
 
 use super::{Handle, Message, Orchestrator};
 use crate::Coordinator;
@@ -135,19 +134,16 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     }
 }
 
-/// Wakes the orchestrator when its group's limits may have changed.
+/// Follows the configuration: the group's limits may have changed, and its collectors need preparing.
 pub async fn wake_on_config(coordinator: &Coordinator, orchestrator: &Handle) -> Infallible {
-    if coordinator.is_one_run() {
-        return std::future::pending().await;
-    }
-    let mut backoff = Backoff::default();
-    loop {
-        if let Ok(versions) = coordinator.configs.client().watch_config(WatchConfigRequest {}).await {
-            let mut versions = versions.into_inner();
-            while let Ok(Some(_)) = versions.message().await {
-                orchestrator.send(Message::Wake);
+    if !coordinator.is_one_run() {
+        let mut versions = watch_config(coordinator.peers.store.clone());
+        while versions.changed().await.is_ok() {
+            orchestrator.send(Message::Wake);
+            if let Ok(stored) = coordinator.configs.current(&orchestrator.fence.group).await {
+                let _ = tokio::task::spawn_blocking(move || stored.prepare_schedules()).await;
             }
         }
-        backoff.wait().await;
     }
+    std::future::pending().await
 }

@@ -25,7 +25,7 @@ pub enum Dialect {
 }
 
 impl Database {
-    pub(super) fn connect(&self) -> Result<(AnyPool, Dialect)> {
+    pub(super) fn connect(&self, connections: u32) -> Result<(AnyPool, Dialect)> {
         sqlx::any::install_default_drivers();
         let (url, dialect) = match self {
             Self::Sqlite(path) => {
@@ -36,7 +36,7 @@ impl Database {
             Self::Postgres(url) => (url.clone(), Dialect::Postgres),
         };
         let pool = AnyPoolOptions::new()
-            .max_connections(8)
+            .max_connections(connections)
             .acquire_timeout(Duration::from_secs(5))
             .test_before_acquire(false)
             .after_connect(move |connection, _| {

@@ -19,6 +19,8 @@ pub(crate) use tx::args;
 pub use tx::{Arg, Tx};
 pub use writer::Write;
 
+const READERS: u32 = 8;
+
 /// Why a call to the store did nothing.
 #[derive(Debug)]
 pub enum Error {
@@ -91,10 +93,14 @@ impl Source {
 
 impl Db {
     pub async fn open(database: &Database, secret_key: &str) -> Result<Self> {
-        let (pool, dialect) = database.connect()?;
-        let source = Source { pool, dialect, sealer: Arc::new(Sealer::new(secret_key)) };
-        let installation = migrate::migrate(&source).await?.into();
-        Ok(Self { writer: writer::Writer::start(source.clone()), source, installation })
+        let sealer = Arc::new(Sealer::new(secret_key));
+        let source = |connections| {
+            database.connect(connections).map(|(pool, dialect)| Source { pool, dialect, sealer: sealer.clone() })
+        };
+        // The writer has a connection to itself, so that readers never hold it up and its statements stay prepared.
+        let (writing, reading) = (source(1)?, source(READERS)?);
+        let installation = migrate::migrate(&writing).await?.into();
+        Ok(Self { writer: writer::Writer::start(writing), source: reading, installation })
     }
 
     /// A connection for queries that change nothing.

@@ -36,7 +36,7 @@ impl Write for LeadRequest {
             tx.run("UPDATE credentials SET turn_until_ms = 0 WHERE grp = $1", args![&self.group]).await?;
         }
         let now_ms = tx.now_ms;
-        let live = "grp = $1 AND (state = 2 OR state = 1 AND priority = 0)";
+        let live = "grp = $1 AND state IN (1, 2) AND (state = 2 OR priority = 0)";
         for (key, record) in tx.jobs_where(live, args![&self.group]).await? {
             let (job, spec) = (record.job(), record.spec());
             let goes_on = match takeover {
