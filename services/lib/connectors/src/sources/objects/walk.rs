@@ -40,11 +40,9 @@ pub async fn discover(source: &Objects, found: &mut dyn Found, log: &dyn Log) ->
             _ => walk.run(source.base.clone()).await?,
         }
     }
-    if !source.local && walk.tally.listed == 0 && !source.base.is_empty() && !source.cx.collector.collector.destructive
-    {
-        // The walk listed only the names that start as the first pattern does.
-        let first = source.store.entries(&source.base_folder(), Depth::Level).next().await.transpose()?;
-        first.ok_or_else(|| Failure::permanent(format!("there is nothing at {url}")))?;
+    // That may be a typing mistake, but a prefix is also empty before its first object and after its last.
+    if !source.local && walk.tally.listed == 0 {
+        log.write(LogLevel::Warn, &format!("no key starts as the path does, with {url}"));
     }
     walk.tally.report(log)
 }

@@ -64,11 +64,8 @@ async fn a_path_is_a_folder_or_else_an_object_or_else_the_start_of_keys() {
 }
 
 #[tokio::test]
-async fn a_prefix_with_nothing_under_it_is_an_error_unless_the_collector_empties_it() {
-    let mut cx = s3_context("typo/");
-    assert!(discover(cx.clone()).await.failure().message.contains("s3://trawl/typo"));
-    cx.collector.collector.destructive = true;
-    assert!(discover(cx).await.under("").is_empty());
+async fn a_prefix_with_nothing_under_it_has_no_items() {
+    assert!(discover(s3_context("not-yet/")).await.under("").is_empty());
     fill("quiet", &["other"]).await;
     assert!(discover(s3_context("quiet/app-${n}.log")).await.under("").is_empty());
 }
