@@ -105,6 +105,10 @@ impl Coordinator {
     /// A job's configuration as it is now: the stored one, or else the one that came with its request.
     async fn current_runnable(&self, record: &JobRecord, output: &str) -> Result<Runnable, Status> {
         let job = record.job();
+        // Its retention period may have been lengthened since.
+        if job.category() == JobCategory::System {
+            return Err(Status::failed_precondition("a system job runs only once: `trawl dataset` starts a new one"));
+        }
         let all = if record.spec().inline {
             let mut store = roomy!(TaskStoreServiceClient::new(self.peers.store.clone()));
             objects::decode(
@@ -264,7 +268,7 @@ fn resolve(
     }
 }
 
-fn new_job(group: &str, collector: &str, category: JobCategory, mode: JobMode, range: TimeRange) -> Job {
+pub fn new_job(group: &str, collector: &str, category: JobCategory, mode: JobMode, range: TimeRange) -> Job {
     Job {
         group: group.to_owned(),
         collector: collector.to_owned(),
@@ -277,7 +281,7 @@ fn new_job(group: &str, collector: &str, category: JobCategory, mode: JobMode, r
 }
 
 /// The settings that a collector's configuration gives `job`.
-fn spec(Runnable { catalog, collector, .. }: &Runnable, job: &Job) -> JobSpec {
+pub fn spec(Runnable { catalog, collector, .. }: &Runnable, job: &Job) -> JobSpec {
     let (schedule, run) = (&collector.schedule, &collector.schedule.run);
     // A destructive job that is unfinished may have delivered files that it has yet to delete.
     let is_exclusive = job.tracks_state || (collector.collector.destructive && job.mode() == JobMode::Run);
@@ -312,6 +316,10 @@ fn spec(Runnable { catalog, collector, .. }: &Runnable, job: &Job) -> JobSpec {
             SourceConf::Filesystem(_) => 1,
             _ if collector.reads_objects() => 3,
             _ => 0,
+        },
+        replays: match &collector.collector.source {
+            SourceConf::Lake(lake) => lake.dataset.clone(),
+            _ => String::new(),
         },
         ttl_ms: collector.ttl.as_millis() as u64,
         ignore_group_jobs_limit: collector.ignore_group_jobs_limit,

@@ -9,6 +9,7 @@ mod credentials;
 mod db;
 mod grpc;
 mod jobs;
+mod lake;
 mod ledger;
 mod reaping;
 mod schedules;
@@ -25,6 +26,7 @@ use trawl_proto::v1::access_store_service_server::AccessStoreServiceServer;
 use trawl_proto::v1::config_service_server::ConfigServiceServer;
 use trawl_proto::v1::config_store_service_server::ConfigStoreServiceServer;
 use trawl_proto::v1::job_store_service_server::JobStoreServiceServer;
+use trawl_proto::v1::lake_store_service_server::LakeStoreServiceServer;
 use trawl_proto::v1::reap_store_service_server::ReapStoreServiceServer;
 use trawl_proto::v1::schedule_store_service_server::ScheduleStoreServiceServer;
 use trawl_proto::v1::state_service_server::StateServiceServer;
@@ -50,10 +52,17 @@ impl Store {
         Self { environment: name.trim().into(), ..self }
     }
 
+    /// Succeeds if the database answers.
+    pub async fn ping(&self) -> Result<(), tonic::Status> {
+        self.db.read().await?.row::<(i64,)>("SELECT format FROM installation", Vec::new()).await?;
+        Ok(())
+    }
+
     /// Adds the store's gRPC services to `routes`.
     pub fn mount(&self, routes: &mut RoutesBuilder) {
         routes.add_service(roomy!(JobStoreServiceServer::new(self.clone())));
         routes.add_service(roomy!(TaskStoreServiceServer::new(self.clone())));
+        routes.add_service(roomy!(LakeStoreServiceServer::new(self.clone())));
         routes.add_service(ReapStoreServiceServer::new(self.clone()));
         routes.add_service(roomy!(ScheduleStoreServiceServer::new(self.clone())));
         routes.add_service(StateServiceServer::new(self.clone()));

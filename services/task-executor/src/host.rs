@@ -7,15 +7,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use tonic::Status;
-use trawl_connectors::{Credential, Failure, Host};
+use trawl_connectors::{Catalogue, Credential, Failure, Host};
 use trawl_expr::{Env, Secret};
 use trawl_model::{Catalog, Redactor};
 use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
 use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
-    Job, PutCredentialRequest, ReadSecretsRequest, ReserveRequest, SharedKey, TakeCredentialRequest,
+    JobRecord, PutCredentialRequest, ReadSecretsRequest, ReserveRequest, SharedKey, TakeCredentialRequest,
 };
 use trawl_runtime::{Backoff, Channel, Peers, persist, roomy};
+
+use crate::catalogue::StoreCatalogue;
 
 pub fn client(peers: &Peers) -> TaskStoreServiceClient<Channel> {
     roomy!(TaskStoreServiceClient::new(peers.store.clone()))
@@ -25,6 +27,8 @@ pub struct StoreHost {
     peers: Peers,
     group: String,
     collector: String,
+    job_tag: String,
+    tracks_objects: bool,
     /// The secrets that came with the run, which hide stored ones.
     own_secrets: BTreeMap<String, Secret>,
     env: Env,
@@ -36,9 +40,36 @@ fn refused(status: Status) -> Failure {
 }
 
 impl StoreHost {
-    pub fn new(peers: &Peers, job: &Job, catalog: &Catalog, env: Env, redactor: Arc<Redactor>) -> Self {
-        let (group, collector) = (job.group.clone(), job.collector.clone());
-        Self { peers: peers.clone(), group, collector, own_secrets: catalog.secrets.clone(), env, redactor }
+    pub fn new(
+        peers: &Peers,
+        record: &JobRecord,
+        job_tag: String,
+        catalog: &Catalog,
+        env: Env,
+        redactor: Arc<Redactor>,
+    ) -> Self {
+        let (group, collector) = (record.job().group.clone(), record.job().collector.clone());
+        Self {
+            peers: peers.clone(),
+            group,
+            collector,
+            job_tag,
+            tracks_objects: record.spec().tracks_objects,
+            own_secrets: catalog.secrets.clone(),
+            env,
+            redactor,
+        }
+    }
+
+    pub fn dataset(&self, dataset: &str, root: &str) -> Arc<StoreCatalogue> {
+        Arc::new(StoreCatalogue {
+            store: self.peers.store.clone(),
+            group: self.group.clone(),
+            job_tag: self.job_tag.clone(),
+            tracks_objects: self.tracks_objects,
+            dataset: dataset.to_owned(),
+            root: root.to_owned(),
+        })
     }
 
     fn key(&self, name: &str) -> Option<SharedKey> {
@@ -48,6 +79,10 @@ impl StoreHost {
 
 #[async_trait]
 impl Host for StoreHost {
+    fn catalogue(&self, dataset: &str, root: &str) -> Result<Arc<dyn Catalogue>, Failure> {
+        Ok(self.dataset(dataset, root))
+    }
+
     async fn refresh_secrets(&self) -> Result<(), Failure> {
         let stored = persist("read secrets", || async {
             let mut store = roomy!(ConfigStoreServiceClient::new(self.peers.store.clone()));

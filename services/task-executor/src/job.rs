@@ -6,11 +6,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use trawl_connectors::{Failure, Fault, Host, Outlet, Source, SourceContext, open_outlet, open_source, output_root};
+use trawl_connectors::{
+    CustomCommand, Failure, Fault, Host, Outlet, Sender, Source, SourceContext, dataset_root, dead_letter_place,
+    open_outlet, open_sender, open_source, open_upkeep, output_root,
+};
 use trawl_engine::tracking::Memory;
 use trawl_engine::{Plan, Settings};
-use trawl_expr::Env;
+use trawl_expr::{Env, Map};
 use trawl_model::config::Target;
+use trawl_model::job::Upkeep;
 use trawl_model::{Catalog, Redactor, TimeRange};
 use trawl_proto::millis;
 use trawl_proto::v1::{GetPlanRequest, GetPlanResponse, JobCategory, JobMode, JobRecord};
@@ -18,20 +22,29 @@ use trawl_runtime::{JobFiles, objects, persist};
 
 use crate::Executor;
 use crate::body::Throttle;
+use crate::catalogue::StoreCatalogue;
 use crate::host::StoreHost;
 
 pub struct Job {
     pub record: JobRecord,
     pub plan: Arc<Plan>,
     pub source: Arc<dyn Source>,
+    pub command: Option<CustomCommand>,
+    /// What `__collectible` says of the job.
+    pub collectible: Map,
     /// By destination id.
     pub outlets: BTreeMap<String, Arc<dyn Outlet>>,
+    /// By the id of a network destination, whose outlet takes its dead letters.
+    pub senders: BTreeMap<String, Arc<Sender>>,
+    /// By the id of a `lake` destination.
+    pub datasets: BTreeMap<String, Arc<StoreCatalogue>>,
     pub redactor: Arc<Redactor>,
     pub files: JobFiles,
     pub throttle: Option<Arc<Throttle>>,
     /// Whether objects are deleted once they are delivered.
     pub is_destructive: bool,
-    installation: String,
+    /// Names the installation and the job.
+    tag: String,
 }
 
 /// The first task to need a job loads it, and the others wait.
@@ -84,7 +97,9 @@ impl Job {
             .get(&job.collector)
             .ok_or_else(|| halt("the job's configuration lacks its collector"))?;
         let env = Env::new(catalog.variables.clone(), options.exposed_env.clone(), catalog.group.zone());
-        let host = Arc::new(StoreHost::new(&executor.peers, job, &catalog, env.clone(), redactor.clone()));
+        let tag = format!("{}-{}-", loaded.installation, job.id.replace('.', ""));
+        let host =
+            Arc::new(StoreHost::new(&executor.peers, &record, tag.clone(), &catalog, env.clone(), redactor.clone()));
         host.refresh_secrets().await?;
 
         let output = trawl_model::job::output(&catalog, &spec.output, &spec.format).map_err(halt)?;
@@ -112,6 +127,8 @@ impl Job {
         .map_err(halt)?;
 
         let (mut outlets, mut outputs) = (BTreeMap::new(), Vec::new());
+        let mut opened = Vec::new();
+        let mut datasets = BTreeMap::new();
         if job.mode() == JobMode::Run {
             for destination in plan
                 .destinations()
@@ -122,15 +139,27 @@ impl Job {
                         "this job prints to stdout, which a server does not have: resume it with `trawl run`, or cancel it",
                     ));
                 }
-                outlets.insert(destination.id.clone(), open_outlet(destination, &env, &options.policy).await?);
+                let dead_letters = dead_letter_place(destination, &catalog, &options.policy)?;
+                let place = dead_letters.as_ref().unwrap_or(destination);
+                outlets.insert(destination.id.clone(), open_outlet(place, &env, &options.policy).await?);
+                opened.push(destination);
                 outputs.extend(output_root(destination, &env));
+                if let Target::Lake(lake) = &destination.target
+                    && let Some(location) = &lake.location
+                {
+                    let catalogue =
+                        host.dataset(&lake.dataset, &dataset_root(&lake.dataset, location, &env, &options.policy)?);
+                    plan.share_columns(&destination.id, catalogue.registry());
+                    outputs.push(catalogue.root.clone());
+                    datasets.insert(destination.id.clone(), catalogue);
+                }
             }
         }
         // Objects may have appeared in the last job's range since that was listed.
         let horizon_ms = frozen.horizon_ms.filter(|_| spec.lists_everything);
         let earliest_ms =
             range.earliest_ms.map(|earliest| horizon_ms.map_or(earliest, |horizon| horizon.min(earliest)));
-        let source = open_source(SourceContext {
+        let context = SourceContext {
             catalog: catalog.clone(),
             collector: collector.clone(),
             env,
@@ -142,23 +171,43 @@ impl Job {
             host,
             policy: options.policy.clone(),
             redactor: redactor.clone(),
-        });
+        };
+        let mut senders = BTreeMap::new();
+        for destination in opened {
+            senders
+                .extend(open_sender(destination, &context)?.map(|sender| (destination.id.clone(), Arc::new(sender))));
+        }
+        let command = CustomCommand::new(&context)?;
+        let mut collectible = Map::new();
+        collectible.insert("collectorId".into(), json!(collector.id));
+        collectible.insert("collectorType".into(), json!(collector.collector.source.type_name()));
+        if !spec.tracks_objects && context.state != json!({}) {
+            collectible.insert("state".into(), context.state.clone());
+        }
+        let source = match Upkeep::of(&job.collector) {
+            Some((upkeep, _)) => open_upkeep(&context, upkeep)?,
+            None => open_source(context).await?,
+        };
         Ok(Self {
             plan: Arc::new(plan),
-            source: source.await?,
+            source,
+            datasets,
+            command,
+            collectible,
             outlets,
+            senders,
             redactor,
             files: executor.shipper.job(&job.group, &job.id),
             throttle: collector.input.throttle_rate_per_sec.map(|rate| Arc::new(Throttle::new(rate))),
             is_destructive: collector.collector.destructive && job.mode() == JobMode::Run,
-            installation: loaded.installation,
+            tag,
             record,
         })
     }
 
     /// What the names of a task's files have in common, and no other file has.
     pub fn tag(&self, task: u32) -> String {
-        format!("{}-{}-{task}", self.installation, self.record.job().id.replace('.', ""))
+        format!("{}{task}", self.tag)
     }
 
     pub fn outlet(&self, destination: &str) -> Result<&Arc<dyn Outlet>, Failure> {

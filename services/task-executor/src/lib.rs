@@ -2,10 +2,11 @@
 //!
 //! `work` takes attempts from the orchestrator and `attempt` runs one. A collect task's way is `collect` (its
 //! items), `feed` (bytes into the engine), `haul` (what awaits a checkpoint),
-//! `staging` (the engine's files) and `commit` (checkpoint, then publish).
+//! `staging` (the engine's files), `sending` (its events for the network) and `commit` (checkpoint, then publish).
 
 mod attempt;
 mod body;
+mod catalogue;
 mod collect;
 mod commit;
 mod discover;
@@ -14,6 +15,7 @@ mod haul;
 mod host;
 mod job;
 mod log;
+mod sending;
 mod staging;
 mod work;
 

@@ -4,14 +4,17 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use trawl_connectors::Staging;
+use trawl_connectors::{Entry, Staging};
+use trawl_engine::lake::Bounds;
 use trawl_engine::{File, Files};
 use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::{JobMode, ReportSampleRequest, StagedFile};
 use trawl_runtime::roomy;
 
 use crate::attempt::Context;
+use crate::catalogue::StoreCatalogue;
 use crate::commit::crash_point;
+use crate::sending::Sending;
 
 /// The files that are finished and that no checkpoint has been sent for.
 pub type Finished = Arc<Mutex<Vec<StagedFile>>>;
@@ -36,25 +39,41 @@ impl Files for TaskFiles {
         }
         self.count += 1;
         let serial = format!("{}-{}", attempt.attempt, self.count);
+        if let Some(sender) = job.senders.get(destination) {
+            return Ok(Box::new(Sending::start(&self.cx, sender, destination, serial, &self.finished)?));
+        }
         let staging = job.outlet(destination).map_err(io::Error::other)?.stage(
             partition,
             &job.tag(attempt.task),
             &serial,
             extension,
         )?;
-        Ok(Box::new(Staged { staging, destination: destination.to_owned(), finished: self.finished.clone() }))
+        let key = || Entry::key_of(partition, &job.tag(attempt.task), &serial, extension).map_err(io::Error::other);
+        let dataset =
+            job.datasets.get(destination).map(|catalogue| key().map(|key| (catalogue.clone(), key))).transpose()?;
+        Ok(Box::new(Staged {
+            staging,
+            destination: destination.to_owned(),
+            dataset,
+            bytes: 0,
+            finished: self.finished.clone(),
+        }))
     }
 }
 
 struct Staged {
     staging: Box<dyn Staging>,
     destination: String,
+    /// Its catalogue, and its path there.
+    dataset: Option<(Arc<StoreCatalogue>, String)>,
+    bytes: u64,
     finished: Finished,
 }
 
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.staging.write_all(bytes)?;
+        self.bytes += bytes.len() as u64;
         crash_point("written");
         Ok(bytes.len())
     }
@@ -65,9 +84,15 @@ impl Write for Staged {
 }
 
 impl File for Staged {
-    fn finish(self: Box<Self>, _events: u64) -> io::Result<()> {
+    fn finish(self: Box<Self>, events: u64, bounds: Option<&Bounds>) -> io::Result<()> {
         if let Some(handle) = self.staging.finish()? {
-            self.finished.lock().push(StagedFile { destination: self.destination, handle_json: handle.to_string() });
+            let entry = |key| Entry::new(key, events, self.bytes, bounds.unwrap_or(&Bounds::default()));
+            let lake = self.dataset.map(|(catalogue, key)| catalogue.staged(entry(key)));
+            self.finished.lock().push(StagedFile {
+                destination: self.destination,
+                handle_json: handle.to_string(),
+                lake,
+            });
         }
         Ok(())
     }
@@ -99,7 +124,7 @@ impl Write for Sample {
 }
 
 impl File for Sample {
-    fn finish(self: Box<Self>, _events: u64) -> io::Result<()> {
+    fn finish(self: Box<Self>, _events: u64, _: Option<&Bounds>) -> io::Result<()> {
         Ok(())
     }
 }

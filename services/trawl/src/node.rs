@@ -1,4 +1,4 @@
-//! All five services in one process, on SQLite, joined by the in-memory transport.
+//! The services of one process, and their way to one another and to the rest of a cluster.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,20 +6,24 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
-use tonic::service::{Routes, RoutesBuilder};
+use tonic::service::RoutesBuilder;
+use tonic::{Response, Status};
 use tower::Layer;
 use trawl_artifact::Artifacts;
-use trawl_job_coordinator::Coordinator;
-use trawl_proto::v1::Takeover;
+use trawl_job_coordinator::{Coordinator, Options as CoordinatorOptions};
+use trawl_proto::v1::cluster_service_server::ClusterServiceServer;
+use trawl_proto::v1::{Member, MemberRole, Takeover};
 use trawl_runtime::auth::Gate;
-use trawl_runtime::{Channel, Peers, Shipper, Switchboard};
+use trawl_runtime::cluster::{Membership, Router, role_name, to_group};
+use trawl_runtime::{Channel, Peers, Shipper, Switchboard, persist};
 use trawl_scheduler::Scheduler;
 use trawl_state_store::{Database, Store};
 use trawl_task_executor::{Executor, Policy};
 
 use crate::cli::Global;
 use crate::data_dir::DataDir;
+use crate::roles::{RoleArgs, variable};
+use crate::status::Reporter;
 
 /// What the operator of an executor allows, whatever a configuration says.
 #[derive(clap::Args, Clone, Default)]
@@ -31,6 +35,9 @@ pub struct ExecutorArgs {
     /// Let collectors call link-local and cloud metadata addresses
     #[arg(long, env = "TRAWL_ALLOW_METADATA_ADDRESSES")]
     allow_metadata_addresses: bool,
+    /// Let a server run script collectors and custom commands, as its own user. `trawl run` always does
+    #[arg(long, env = "TRAWL_ALLOW_SCRIPTS")]
+    allow_scripts: bool,
     /// Trust the certificate authorities in this PEM file too
     #[arg(long, env = "TRAWL_CA_FILE", value_name = "FILE", value_delimiter = ',')]
     ca_file: Vec<PathBuf>,
@@ -44,63 +51,101 @@ impl ExecutorArgs {
     pub fn any(&self) -> bool {
         self.allow_insecure_tls
             || self.allow_metadata_addresses
+            || self.allow_scripts
             || !self.ca_file.is_empty()
             || !self.expose_env.is_empty()
     }
 
-    fn options(&self, data: &DataDir, group: &str, has_stdout: bool) -> trawl_task_executor::Options {
+    fn options(
+        &self,
+        id: &str,
+        data: &DataDir,
+        group: &str,
+        has_stdout: bool,
+        is_embedded: bool,
+    ) -> trawl_task_executor::Options {
         let policy = Policy {
             allow_insecure_tls: self.allow_insecure_tls,
             allow_metadata_addresses: self.allow_metadata_addresses,
+            allow_scripts: self.allow_scripts || has_stdout,
             ca_files: self.ca_file.clone(),
             private_paths: data.private_paths(),
             spill_dir: data.private("spill"),
+            // A cluster's executors do not share their data directories.
+            default_lake: is_embedded.then(|| data.root().join("lake").to_string_lossy().into()),
+            dead_letter_dir: data.root().join("dead-letters"),
         };
         let exposed_env =
             self.expose_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?.into()))).collect();
-        let id = format!("executor-{}-{:06x}", std::process::id(), fastrand::u32(..1 << 24));
-        trawl_task_executor::Options { id, group: group.to_owned(), policy: Arc::new(policy), exposed_env, has_stdout }
+        trawl_task_executor::Options {
+            id: id.to_owned(),
+            group: group.to_owned(),
+            policy: Arc::new(policy),
+            exposed_env,
+            has_stdout,
+        }
     }
 }
 
 pub struct Node {
-    pub routes: Routes,
+    pub membership: Membership,
+    /// Every service, in this process or not.
     pub peers: Peers,
-    pub artifacts: Artifacts,
+    pub store: Option<Store>,
+    pub artifacts: Option<Artifacts>,
     pub scheduler: Scheduler,
-    coordinator: Coordinator,
+    /// Every process has one, since any can answer questions about jobs, and an executor may become Captain.
+    pub coordinator: Coordinator,
     shipper: Shipper,
-    takeover: Takeover,
+    is_one_run: bool,
 }
 
 impl Node {
-    /// Opens the services. They answer calls, but run no job until [`work`](Self::work).
-    pub async fn open(
-        data: &DataDir,
-        global: &Global,
-        takeover: Takeover,
-        artifact_url: Option<&str>,
-    ) -> anyhow::Result<Self> {
-        let secret_key = std::env::var("TRAWL_SECRET_KEY").or_else(|_| data.secret("secret.key"))?;
-        let store = Store::open(&Database::Sqlite(data.private("trawl.db")), &secret_key).await?;
-        let store = store.in_environment(global.environment.as_deref().unwrap_or_default());
+    /// Opens the services. They answer calls, but do no work yet. A server has a `url`, and a command has none.
+    pub async fn open(data: &DataDir, global: &Global, args: &RoleArgs, url: Option<String>) -> anyhow::Result<Self> {
+        let is_one_run = url.is_none();
+        let own = describe(global, args, url.unwrap_or_default());
+        let membership = match args.etcd() {
+            Some(settings) => Membership::in_etcd(own, settings),
+            None => Membership::alone(own),
+        };
         let switchboard = Switchboard::default();
-        let peers = Peers::together(switchboard.channel());
+        let token = variable("TRAWL_CLUSTER_TOKEN").unwrap_or_default().trim().to_owned();
+        let router = Router::new(membership.clone(), switchboard.channel(), token);
+        let peers = Peers::together(router.map_or_else(|| switchboard.channel(), Router::channel));
         let shipper = Shipper::start(peers.artifact.clone(), data.private("unshipped"));
-        let artifacts = Artifacts::open(artifact_url.unwrap_or(&data.root().to_string_lossy()), peers.clone()).await?;
-        let name = if takeover == Takeover::OneRun { "trawl run" } else { "Leader" }.to_owned();
-        let options = trawl_job_coordinator::Options { name, takeover, adoption_grace: Duration::ZERO };
+        let options = match membership.lease_ttl() {
+            // An executor whose lease has gone loses its tasks sooner than this.
+            Some(ttl) => CoordinatorOptions { takeover: Takeover::Unspecified, adoption_grace: ttl * 3 },
+            None if is_one_run => CoordinatorOptions { takeover: Takeover::OneRun, adoption_grace: Duration::ZERO },
+            None => CoordinatorOptions { takeover: Takeover::Boot, adoption_grace: Duration::ZERO },
+        };
         let coordinator = Coordinator::new(peers.clone(), shipper.clone(), options);
         let scheduler = Scheduler::new(peers.clone());
 
-        let mut routes = RoutesBuilder::default();
-        store.mount(&mut routes);
-        artifacts.mount(&mut routes);
+        let (mut routes, mut store, mut artifacts) = (RoutesBuilder::default(), None, None);
+        if args.has(MemberRole::StateStore) {
+            store.insert(open_store(data, global, args).await?).mount(&mut routes);
+        }
+        if args.has(MemberRole::Artifact) {
+            let url = args.artifact_url.clone().unwrap_or_else(|| data.root().to_string_lossy().into());
+            artifacts.insert(Artifacts::open(&url, peers.clone()).await?).mount(&mut routes);
+        }
         coordinator.mount(&mut routes);
         scheduler.mount(&mut routes);
-        let routes = routes.routes();
-        switchboard.connect(routes.clone());
-        Ok(Self { routes, peers, artifacts, scheduler, coordinator, shipper, takeover })
+        let reporter = Reporter { membership: membership.clone(), coordinator: peers.coordinator.clone() };
+        routes.add_service(ClusterServiceServer::new(reporter));
+        switchboard.connect(routes.routes());
+        Ok(Self { membership, peers, store, artifacts, scheduler, coordinator, shipper, is_one_run })
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.membership.lease_ttl().is_none()
+    }
+
+    /// The peers of one who works for a group's orchestrator, be that the Leader or a Captain.
+    pub fn peers_of(&self, group: &str) -> Peers {
+        Peers { coordinator: to_group(self.peers.coordinator.clone(), group), ..self.peers.clone() }
     }
 
     /// The API for a command in this process, whose changes go to the audit log too.
@@ -108,14 +153,31 @@ impl Node {
         Channel::new(Gate::local(self.peers.store.clone()).layer(self.peers.coordinator.clone()))
     }
 
-    /// Starts the group's orchestrator and an executor. The caller must hold the data directory's lock.
+    /// Starts an executor, which hands back its tasks and ends after `drain`.
+    pub fn execute(
+        &self,
+        data: &DataDir,
+        group: &str,
+        executor: &ExecutorArgs,
+        drain: CancellationToken,
+    ) -> JoinHandle<()> {
+        let options = executor.options(self.membership.id(), data, group, self.is_one_run, self.is_embedded());
+        tokio::spawn(Executor::new(self.peers_of(group), self.shipper.clone(), options).run(drain))
+    }
+
+    /// Starts a command's own orchestrator and executor. The caller must hold the data directory's lock.
     pub async fn work(&self, data: &DataDir, group: &str, executor: &ExecutorArgs) -> anyhow::Result<Workers> {
         let (drain, stop) = (CancellationToken::new(), CancellationToken::new());
-        let orchestrator = tokio::spawn(self.coordinator.lead(group, stop.clone()).await?);
-        let options = executor.options(data, group, self.takeover == Takeover::OneRun);
-        let executor =
-            tokio::spawn(Executor::new(self.peers.clone(), self.shipper.clone(), options).run(drain.clone()));
+        let orchestrator = tokio::spawn(self.coordinator.lead(group, "trawl run", stop.clone()).await?);
+        let executor = self.execute(data, group, executor, drain.clone());
         Ok(Workers { drain, stop, executor, orchestrator: Some(orchestrator) })
+    }
+
+    /// Removes a few of the artifacts that are due.
+    pub async fn reap_once(&self) {
+        if let Some(artifacts) = &self.artifacts {
+            artifacts.reap_once().await;
+        }
     }
 
     /// Stores the log lines that are still on their way.
@@ -124,7 +186,35 @@ impl Node {
     }
 }
 
-/// An orchestrator and its executor.
+fn describe(global: &Global, args: &RoleArgs, url: String) -> Member {
+    let roles = args.roles();
+    let kind = if let [only] = roles[..] { role_name(only) } else { "trawl".into() };
+    // Tests mix versions with one binary.
+    let pretended = variable("TRAWL_TEST_VERSION").filter(|_| cfg!(debug_assertions));
+    Member {
+        id: format!("{kind}-{}-{:06x}", std::process::id(), fastrand::u32(..1 << 24)),
+        url,
+        group: if args.has(MemberRole::TaskExecutor) { global.group.clone() } else { String::new() },
+        roles: roles.into_iter().map(Into::into).collect(),
+        version: pretended.unwrap_or_else(|| env!("CARGO_PKG_VERSION").into()),
+        ..Member::default()
+    }
+}
+
+/// Postgres is waited for.
+async fn open_store(data: &DataDir, global: &Global, args: &RoleArgs) -> anyhow::Result<Store> {
+    let secret_key = std::env::var("TRAWL_SECRET_KEY").or_else(|_| data.secret("secret.key"))?;
+    let store = match args.database_url.clone().map(Database::Postgres) {
+        Some(database) => {
+            persist("open the database", || async { Store::open(&database, &secret_key).await.map(Response::new) })
+                .await?
+        }
+        None => Store::open(&Database::Sqlite(data.private("trawl.db")), &secret_key).await?,
+    };
+    Ok(store.in_environment(global.environment.as_deref().unwrap_or_default()))
+}
+
+/// A command's orchestrator and its executor.
 pub struct Workers {
     drain: CancellationToken,
     stop: CancellationToken,

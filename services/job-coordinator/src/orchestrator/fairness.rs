@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use trawl_model::config::{Group, SchedulingPolicy};
-use trawl_proto::v1::{Claim, JobMode, JobRecord};
+use trawl_proto::v1::{Claim, JobCategory, JobMode, JobRecord};
 
 use super::Active;
 use super::roster::Roster;
@@ -22,6 +22,8 @@ struct Seat<'a> {
     id: &'a str,
     cores: u32,
     tasks: u32,
+    /// Those of system jobs among them.
+    system_tasks: u32,
     /// The cores that its tasks would keep busy.
     load: f64,
 }
@@ -42,8 +44,15 @@ fn load_of_task(record: &JobRecord) -> f64 {
     }
 }
 
+fn is_system(record: &JobRecord) -> bool {
+    record.job().category() == JobCategory::System
+}
+
 impl Want<'_> {
     fn fits(&self, index: usize, seat: &Seat<'_>, limits: &Group) -> bool {
+        if is_system(self.record) && limits.concurrent_system_task_limit.is_some_and(|most| seat.system_tasks >= most) {
+            return false;
+        }
         let slots = limits.concurrent_task_limit.unwrap_or(TASKS);
         let mut share = match (limits.max_task_perc, limits.concurrent_task_limit) {
             (Some(part), _) => ((f64::from(slots) * part) as u32).max(1),
@@ -74,9 +83,12 @@ pub fn share_out(jobs: &mut BTreeMap<String, Active>, roster: &Roster, limits: &
     let mut seats: Vec<_> = executors
         .iter()
         .map(|(id, executor)| {
-            let mut seat = Seat { id, cores: executor.cores, tasks: 0, load: 0.0 };
+            let mut seat = Seat { id, cores: executor.cores, tasks: 0, system_tasks: 0, load: 0.0 };
             for (job, attempts) in &executor.running {
                 seat.tasks += attempts.len() as u32;
+                if jobs.get(job).is_some_and(|job| is_system(&job.record)) {
+                    seat.system_tasks += attempts.len() as u32;
+                }
                 seat.load += jobs.get(job).map_or(0.0, |job| load_of_task(&job.record)) * attempts.len() as f64;
             }
             seat
@@ -100,6 +112,7 @@ pub fn share_out(jobs: &mut BTreeMap<String, Active>, roster: &Roster, limits: &
         let fitting = seats.iter_mut().enumerate().filter(|(index, seat)| want.fits(*index, seat, limits));
         let Some((index, seat)) = fitting.min_by_key(|(_, seat)| seat.tasks * 1024 / seat.cores) else { continue };
         seat.tasks += 1;
+        seat.system_tasks += u32::from(is_system(want.record));
         seat.load += load_of_task(want.record);
         want.held[index] += 1;
         want.executors.push(seat.id.to_owned());
@@ -161,6 +174,14 @@ mod tests {
         assert_eq!(claims(jobs(), &roster(&[("a", 4)]), &limits), pairs(&[("small", "aaaa")]));
         limits.scheduling_policy = SchedulingPolicy::RoundRobin;
         assert_eq!(claims(jobs(), &roster(&[("a", 4)]), &limits), pairs(&[("big", "aa"), ("small", "aa")]));
+    }
+
+    #[test]
+    fn system_jobs_share_a_limit_on_each_executor() {
+        let mut jobs = ["big", "other"].map(|id| job(id, 9, JobSpec::default()));
+        jobs.iter_mut().for_each(|(_, job)| job.record.job_mut().set_category(JobCategory::System));
+        let limits = Group { concurrent_system_task_limit: Some(2), ..Group::default() };
+        assert_eq!(claims(jobs, &roster(&[("a", 1), ("b", 2)]), &limits), pairs(&[("other", "a")]));
     }
 
     #[test]

@@ -10,7 +10,7 @@ mod roster;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,8 @@ use tonic::{Code, Status};
 use trawl_model::config::Group;
 use trawl_proto::now_ms;
 use trawl_proto::v1::{
-    AdvanceRequest, AttemptEnd, Claim, Fence, Hello, JobRecord, JobState, LeadRequest, SurveyRequest,
+    AdvanceRequest, AttemptEnd, Claim, DescribeGroupResponse, Fence, Hello, JobRecord, JobState, LeadRequest,
+    SurveyRequest,
 };
 use trawl_runtime::{Backoff, persist};
 
@@ -35,6 +36,9 @@ pub enum Message {
     Draining(String),
     /// The executor's stream that had these orders has closed.
     Left(String, Orders),
+    /// Executors have gained or lost their leases.
+    Restaffed,
+    Describe(oneshot::Sender<DescribeGroupResponse>),
     /// Jobs or limits have changed in the store.
     Wake,
     /// A job has new tasks.
@@ -47,6 +51,7 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Handle {
     pub fence: Fence,
+    pub name: String,
     inbox: mpsc::UnboundedSender<Message>,
 }
 
@@ -67,6 +72,7 @@ struct Active {
 struct Orchestrator {
     coordinator: Coordinator,
     fence: Fence,
+    name: String,
     limits: Group,
     jobs: BTreeMap<String, Active>,
     roster: Roster,
@@ -87,18 +93,20 @@ struct Orchestrator {
 pub async fn start(
     coordinator: Coordinator,
     group: &str,
+    name: &str,
     stop: CancellationToken,
 ) -> Result<impl Future<Output = Result<(), Status>> + use<>, Status> {
     let request = LeadRequest { group: group.to_owned(), takeover: coordinator.options.takeover.into() };
     let led = persist("lead the group", || async { coordinator.store().lead(request.clone()).await }).await?;
     let fence = led.fence.unwrap_or_default();
     let (sender, inbox) = mpsc::unbounded_channel();
-    let handle = Handle { fence: fence.clone(), inbox: sender };
-    coordinator.led.lock().insert(group.to_owned(), handle.clone());
+    let handle = Handle { fence: fence.clone(), name: name.to_owned(), inbox: sender };
+    coordinator.led.send_modify(|led| drop(led.groups.insert(group.to_owned(), handle.clone())));
     let mut orchestrator = Orchestrator {
         roster: Roster::new(coordinator.options.adoption_grace),
         coordinator: coordinator.clone(),
         fence,
+        name: name.to_owned(),
         limits: Group::default(),
         jobs: BTreeMap::new(),
         ends: Vec::new(),
@@ -112,13 +120,18 @@ pub async fn start(
         in_chores: BTreeSet::new(),
     };
     Ok(async move {
-        let ended = tokio::select! {
+        tokio::select! {
             ended = orchestrator.run(inbox, stop) => ended,
             never = chores::wake_on_config(&coordinator, &handle) => match never {},
-        };
-        coordinator.led.lock().retain(|_, led| led.fence != handle.fence);
-        ended
+            never = coordinator.keep_expiring(&handle.fence.group) => match never {},
+        }
     })
+}
+
+impl Drop for Orchestrator {
+    fn drop(&mut self) {
+        self.coordinator.led.send_modify(|led| led.groups.retain(|_, handle| handle.fence != self.fence));
+    }
 }
 
 impl Orchestrator {
@@ -179,6 +192,10 @@ impl Orchestrator {
                 self.roster.ended(&executor, &end);
                 self.ends.push(end);
             }
+            Message::Restaffed => self.needs_audit = true,
+            Message::Describe(asker) => {
+                let _ = asker.send(DescribeGroupResponse { epoch: self.fence.epoch, executors: self.roster.loads() });
+            }
             Message::Wake => self.needs_survey = true,
             Message::Grew(job_id) => drop(self.grown.insert(job_id)),
             Message::Attend(job_id, limits) => {
@@ -215,6 +232,11 @@ impl Orchestrator {
                 (true, _) => u32::MAX,
             },
             scheduled_limit: if is_one_run { u32::MAX } else { self.limits.scheduled_job_limit() },
+            system_limit: if is_one_run && self.attended.is_empty() {
+                0
+            } else {
+                self.limits.concurrent_system_job_limit
+            },
             only_jobs: self.attended.clone(),
             with_attempts: self.needs_audit,
         };
@@ -224,7 +246,8 @@ impl Orchestrator {
         self.roster.forget(gone);
         survey.active.into_iter().for_each(|record| self.learn(record));
         if self.needs_audit {
-            let lost = self.roster.audit(survey.attempts, &self.ends);
+            let led = self.coordinator.led.borrow();
+            let lost = self.roster.audit(survey.attempts, &self.ends, |executor| led.employs(executor));
             self.ends.extend(lost);
         }
         if !is_one_run {
@@ -244,12 +267,14 @@ impl Orchestrator {
             self.grown.clear();
             return Ok(false);
         }
-        let (fence, orchestrator) = (Some(self.fence.clone()), self.coordinator.options.name.clone());
+        let (fence, orchestrator) = (Some(self.fence.clone()), self.name.clone());
         let request = AdvanceRequest { fence, ends: self.ends.clone(), claims, orchestrator };
         let advanced = self.coordinator.store().advance(request).await?.into_inner();
         self.ends.clear();
         self.grown.clear();
         self.roster.start(advanced.assignments);
+        // A call that was given up may be applied after the audit that followed it, by a store that was frozen.
+        self.needs_audit |= advanced.jobs.iter().any(|record| self.roster.misses_attempts_of(record.job()));
         advanced.jobs.into_iter().for_each(|record| self.learn(record));
         Ok(true)
     }

@@ -11,7 +11,7 @@ use trawl_model::config::{Collector, LogLevel};
 use trawl_model::time::TimeRange;
 use trawl_model::{Catalog, Redactor};
 
-use crate::Failure;
+use crate::{Catalogue, Failure};
 
 /// One type of collector. An executor builds one for each job, and all the job's tasks there share it.
 ///
@@ -29,6 +29,11 @@ pub trait Source: Send + Sync {
         feed: &mut dyn Feed,
         log: &dyn Log,
     ) -> Result<(), Failure>;
+
+    /// Whether its live bodies never repeat themselves, so that what has come can be kept without a cursor.
+    fn is_real_time(&self) -> bool {
+        false
+    }
 
     /// Deletes a collected object if it still is that version. Safe to repeat.
     async fn remove(&self, object: &ObjectVersion) -> Result<(), Failure> {
@@ -59,6 +64,11 @@ pub struct ObjectVersion {
 #[async_trait]
 pub trait Found: Send {
     async fn push(&mut self, item: Item) -> Result<(), Failure>;
+
+    /// How many times this job has begun its discovery before.
+    fn earlier_attempts(&self) -> u32 {
+        0
+    }
 }
 
 /// One stream of bytes that is broken into events: a file, an object or a response.
@@ -78,7 +88,8 @@ pub struct Part {
 /// Takes an item's bytes.
 ///
 /// The executor itself resumes inside an item that has an [`ObjectVersion`] (one part an item), and
-/// checkpoints a live body whenever it falls idle. Anything else resumes from a cursor.
+/// checkpoints the live body of a [real-time](Source::is_real_time) source whenever it falls idle. Anything else
+/// resumes from a cursor, and without one is kept only once its item is done.
 #[async_trait]
 pub trait Feed: Send {
     /// Breaks one part into events and stages them. Returns how many it held, dropped ones included.
@@ -113,6 +124,11 @@ pub trait Host: Send + Sync {
 
     /// Takes `cost` out of the collector's budget of this name, and waits until its turn has come.
     async fn pace(&self, budget: &str, cost: Duration) -> Result<(), Failure>;
+
+    /// The catalogue of the dataset that is kept at `root`.
+    fn catalogue(&self, dataset: &str, root: &str) -> Result<Arc<dyn Catalogue>, Failure> {
+        Err(Failure::permanent(format!("there is no catalogue of dataset `{dataset}` at {root}")))
+    }
 }
 
 /// The answer of [`Host::credential`].
@@ -133,12 +149,18 @@ pub enum Credential {
 pub struct Policy {
     pub allow_insecure_tls: bool,
     pub allow_metadata_addresses: bool,
+    /// Whether script collectors and custom commands may run.
+    pub allow_scripts: bool,
     /// PEM files of certificate authorities to trust beside the system's.
     pub ca_files: Vec<std::path::PathBuf>,
     /// Canonical folders and files that hold Trawl's own keys and database: never read or written.
     pub private_paths: Vec<std::path::PathBuf>,
     /// Where large responses spill.
     pub spill_dir: std::path::PathBuf,
+    /// The folder of the Lake's `default` location, unless that names its own.
+    pub default_lake: Option<String>,
+    /// Where the events that a network destination rejects go, unless it names a place.
+    pub dead_letter_dir: std::path::PathBuf,
 }
 
 /// All that a source is built from.
@@ -159,4 +181,13 @@ pub struct SourceContext {
     pub policy: Arc<Policy>,
     /// Learns the tokens and signatures that arise while the job runs.
     pub redactor: Arc<Redactor>,
+}
+
+impl SourceContext {
+    /// `earliest` and `latest`, in epoch seconds.
+    pub(crate) fn range_variables(&self) -> Map {
+        let seconds = |ms: i64| if ms % 1000 == 0 { Value::from(ms / 1000) } else { Value::from(ms as f64 / 1000.0) };
+        let ends = [("earliest", self.range.earliest_ms), ("latest", self.range.latest_ms)];
+        ends.into_iter().filter_map(|(name, ms)| Some((name.to_owned(), seconds(ms?)))).collect()
+    }
 }

@@ -1,13 +1,17 @@
 //! The last steps of an event: its destination's pipeline, its partition, and its format.
 
+use trawl_expr::Env;
 use trawl_model::Catalog;
 use trawl_model::config::{self, Target};
 
+use crate::Error;
 use crate::event::Event;
 use crate::format::{Batch, Encoder, Format, Writer};
 use crate::formula::{Binder, Expression};
+use crate::lake::{self, Bounds, Surveyor};
 use crate::partition::Partitioner;
 use crate::pipeline::{Pipeline, RunningPipeline};
+use crate::wire::{Framer, Wire};
 
 pub(crate) struct Destination {
     pub id: String,
@@ -16,8 +20,11 @@ pub(crate) struct Destination {
     pub max_open_files: usize,
     pub is_stdout: bool,
     is_devnull: bool,
+    is_lake: bool,
     pipeline: Pipeline,
     partition: Option<Expression>,
+    /// Set for a network destination, in place of a format and partitions.
+    wire: Option<Wire>,
 }
 
 /// One chunk's events for one partition of one destination.
@@ -26,12 +33,22 @@ pub(crate) struct Parcel {
     pub destination: usize,
     pub partition: String,
     pub batch: Batch,
+    /// For a dataset.
+    pub bounds: Option<Bounds>,
+}
+
+impl Parcel {
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.partition.len() + self.batch.bytes() + self.bounds.as_ref().map_or(0, lake::weight)
+    }
 }
 
 impl Destination {
-    pub fn compile(catalog: &Catalog, conf: &config::Destination) -> Result<Destination, String> {
+    pub fn compile(catalog: &Catalog, env: &Env, conf: &config::Destination) -> Result<Destination, String> {
         let (is_stdout, is_devnull) = (conf.target == Target::Stdout, conf.target == Target::DevNull);
-        let partition = conf.partition_expr.as_ref().filter(|_| !is_stdout && !is_devnull);
+        let wire = Wire::of(&conf.target, &conf.id)?;
+        let partition = conf.partition_expr.as_ref().filter(|_| !is_stdout && !is_devnull && wire.is_none());
         let place = format!("destination `{}`, partitionExpr", conf.id);
         Ok(Destination {
             id: conf.id.clone(),
@@ -40,13 +57,15 @@ impl Destination {
             max_open_files: conf.max_open_files,
             is_stdout,
             is_devnull,
-            pipeline: Pipeline::compile(catalog, conf.pipeline.as_deref())?,
+            is_lake: matches!(conf.target, Target::Lake(_)),
+            pipeline: Pipeline::compile(catalog, env, conf.pipeline.as_deref())?,
             partition: partition.map(|source| Expression::compile(source, place)).transpose()?,
+            wire,
         })
     }
 
     pub fn writer(&self) -> Writer {
-        self.format.writer(self.is_stdout)
+        if self.wire.is_some() { Writer::Frames { events: 0 } } else { self.format.writer(self.is_stdout) }
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Delivery<'a> {
@@ -54,7 +73,9 @@ impl Destination {
         Delivery {
             pipeline: self.pipeline.start(binder),
             partition: self.partition.as_ref().map(|expression| Partitioner::new(expression, binder)),
-            encoder: (!self.is_devnull).then(|| self.format.encoder()),
+            surveyor: self.is_lake.then(Box::default),
+            encoder: (!self.is_devnull && self.wire.is_none()).then(|| self.format.encoder()),
+            framer: self.wire.as_ref().map(|wire| Box::new(wire.start(binder))),
         }
     }
 }
@@ -63,26 +84,44 @@ impl Destination {
 pub(crate) struct Delivery<'a> {
     pipeline: RunningPipeline<'a>,
     partition: Option<Partitioner<'a>>,
+    /// Takes the place of `partition` in a dataset.
+    surveyor: Option<Box<Surveyor>>,
     encoder: Option<Encoder<'a>>,
+    framer: Option<Box<Framer<'a>>>,
 }
 
 impl<'a> Delivery<'a> {
     /// Answers whether the event got past the pipeline.
     #[inline]
-    pub fn take(&mut self, event: &mut Event<'a>) -> bool {
-        if !self.pipeline.pass(event) {
-            return false;
-        }
-        let batch = self.partition.as_mut().map_or(0, |partitioner| partitioner.number(event));
-        if let Some(encoder) = &mut self.encoder {
-            encoder.push(event, batch);
-        }
-        true
+    pub fn take(&mut self, event: &mut Event<'a>) -> Result<bool, Error> {
+        self.pipeline.pass(event, |event| {
+            let batch = match (&mut self.partition, &mut self.surveyor) {
+                (Some(partitioner), _) => partitioner.number(event),
+                (None, Some(surveyor)) => surveyor.add(event),
+                (None, None) => 0,
+            };
+            if let Some(encoder) = &mut self.encoder {
+                encoder.push(event, batch);
+            } else if let Some(framer) = &mut self.framer {
+                return Ok(framer.push(event));
+            }
+            Ok(true)
+        })
     }
 
     pub fn finish(self, destination: usize) -> impl Iterator<Item = Parcel> + use<> {
-        let batches = self.encoder.map(Encoder::finish).unwrap_or_default();
-        let paths = self.partition.map_or_else(|| vec![String::new()], Partitioner::into_paths);
-        batches.into_iter().zip(paths).map(move |(batch, partition)| Parcel { destination, partition, batch })
+        let mut batches = self.encoder.map(Encoder::finish).unwrap_or_default();
+        batches.extend(self.framer.and_then(|framer| framer.finish()).map(Batch::Frames));
+        let places: Vec<_> = match (self.partition, self.surveyor) {
+            (Some(partitioner), _) => partitioner.into_paths().into_iter().map(|path| (path, None)).collect(),
+            (None, Some(surveyor)) => surveyor.finish().map(|(path, bounds)| (path, Some(bounds))).collect(),
+            (None, None) => vec![(String::new(), None)],
+        };
+        batches.into_iter().zip(places).map(move |(batch, (partition, bounds))| Parcel {
+            destination,
+            partition,
+            batch,
+            bounds,
+        })
     }
 }

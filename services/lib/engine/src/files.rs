@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use trawl_expr::Bounds;
+
 /// Makes a session's files.
 pub trait Files: Send {
     /// Starts a file for the destination with this id. `partition` is a safe relative path, or empty, and
@@ -11,8 +13,8 @@ pub trait Files: Send {
 
 /// A file being written. Dropping it unfinished discards it. On stdout each write holds whole lines.
 pub trait File: Write + Send {
-    /// Ends a file that holds this many events, at least one.
-    fn finish(self: Box<Self>, events: u64) -> io::Result<()>;
+    /// Ends a file that holds this many events, at least one. A dataset's file has `bounds`.
+    fn finish(self: Box<Self>, events: u64, bounds: Option<&Bounds>) -> io::Result<()>;
 }
 
 /// A file that has been written to.
@@ -28,6 +30,7 @@ pub(crate) struct Target<'a> {
     pub partition: &'a str,
     pub extension: &'a str,
     pub open: &'a mut Option<OpenFile>,
+    pub bounds: Option<&'a Bounds>,
     pub bytes_written: &'a mut u64,
 }
 
@@ -52,6 +55,6 @@ impl Target<'_> {
 
     /// Ends the file, if there is one.
     pub fn finish(&mut self, events: u64) -> io::Result<()> {
-        self.open.take().map_or(Ok(()), |open| open.file.finish(events))
+        self.open.take().map_or(Ok(()), |open| open.file.finish(events, self.bounds))
     }
 }

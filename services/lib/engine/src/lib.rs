@@ -3,7 +3,7 @@
 //! A job compiles one [`Plan`]. Each task attempt has a [`Session`], which opens a [`Stream`] for each file or
 //! response. An event's way, module by module: [`read`] cuts the stream into chunks; `process` takes one chunk
 //! through `record`, `window`, `filter`, [`tracking`], `pipeline` and `routes` to a `destination`, whose `format`
-//! encodes it; `output` joins the results into files.
+//! (or `wire`, for the network) encodes it; `output` joins the results into files.
 
 mod bookmark;
 mod cores;
@@ -16,6 +16,7 @@ mod filter;
 mod format;
 mod formula;
 mod json;
+pub mod lake;
 mod output;
 mod partition;
 mod pipeline;
@@ -30,12 +31,14 @@ mod stream;
 mod tests;
 pub mod tracking;
 mod window;
+mod wire;
 
 pub use bookmark::Bookmark;
 pub use counters::Counters;
 pub use error::Error;
 pub use files::{File, Files};
 pub use plan::{Plan, Settings};
-pub use read::{Body, ReadError, Seekable};
+pub use read::{Body, ReadError, Seekable, decompress};
 pub use session::{Pump, Sealed, Session};
 pub use stream::{Input, Stream};
+pub use wire::{Frame, Identity};

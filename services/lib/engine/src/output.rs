@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::destination::{Destination, Parcel};
 use crate::files::{Files, OpenFile, Target};
 use crate::format::Writer;
+use crate::lake::{self, Bounds};
 
 /// An open file may hold this much of an upload in memory, and all of them together the second.
 const UPLOAD_BYTES: u64 = 8 << 20;
@@ -31,6 +32,8 @@ pub(crate) struct Output {
 struct Partition {
     writer: Writer,
     open: Option<OpenFile>,
+    /// In a dataset: of the events in the open file and in the writer.
+    bounds: Option<Bounds>,
     last_parcel: u64,
 }
 
@@ -63,12 +66,20 @@ impl Output {
     }
 
     pub fn add(&mut self, parcel: Parcel, destinations: &[Destination]) -> io::Result<()> {
-        let Parcel { destination, partition, batch } = parcel;
+        let Parcel { destination, partition, batch, bounds } = parcel;
         let entry = self.partitions.entry((destination, partition));
         let (index, destination) = (entry.index(), &destinations[destination]);
         self.parcels += 1;
-        entry.or_insert_with(|| Partition { writer: destination.writer(), open: None, last_parcel: 0 }).last_parcel =
-            self.parcels;
+        let partition = entry.or_insert_with(|| Partition {
+            writer: destination.writer(),
+            open: None,
+            bounds: None,
+            last_parcel: 0,
+        });
+        partition.last_parcel = self.parcels;
+        if let Some(bounds) = bounds {
+            lake::merge(&mut partition.bounds, bounds);
+        }
         self.with_writer(index, destinations, |writer, target| {
             writer.add(batch, target)?;
             if writer.file_size(target) >= destination.max_file_size { writer.finish(target) } else { Ok(()) }
@@ -118,9 +129,13 @@ impl Output {
             partition: path,
             extension: destinations[*destination].format.extension(),
             open: &mut partition.open,
+            bounds: partition.bounds.as_ref(),
             bytes_written: &mut self.bytes_written,
         };
         let result = act(&mut partition.writer, &mut target);
+        if partition.open.is_none() && partition.writer.buffered() == 0 {
+            partition.bounds = None;
+        }
         self.buffered += partition.writer.buffered();
         self.upload_bytes += partition.upload_bytes();
         self.open_files += usize::from(partition.open.is_some());

@@ -2,10 +2,12 @@
 
 use trawl_expr::{Env, Expr};
 use trawl_model::Catalog;
-use trawl_model::config::{Collector, Destination};
+use trawl_model::config::{Collector, Destination, SourceConf};
 use trawl_model::time::TimeRange;
 
+use crate::format::Format;
 use crate::formula::Expression;
+use crate::lake::{ColumnRegistry, Sieve};
 use crate::pipeline::Pipeline;
 use crate::read::Rules;
 use crate::routes::Routes;
@@ -17,7 +19,7 @@ pub struct Settings<'a> {
     pub catalog: &'a Catalog,
     /// The job's collector.
     pub collector: &'a Collector,
-    /// What expressions see as `C`.
+    /// What expressions see as `C`. It is given the catalog's lookup tables.
     pub env: Env,
     /// The job's time range.
     pub range: TimeRange,
@@ -41,10 +43,13 @@ pub struct Settings<'a> {
 pub struct Plan {
     pub(crate) env: Env,
     pub(crate) rules: Rules,
+    /// In a replay, the rules that break each stored `_raw` again.
+    pub(crate) reparsing: Option<Rules>,
     pub(crate) input_id: String,
     /// The part of the job's range that drops events.
     pub(crate) range: TimeRange,
     pub(crate) tracks_objects: bool,
+    pub(crate) reads_objects: bool,
     pub(crate) filter: Option<Expression>,
     pub(crate) metadata: Vec<(String, Expr)>,
     pub(crate) tracker: Option<Tracker>,
@@ -62,18 +67,37 @@ impl Plan {
         };
         let (input, state_tracking) = (&collector.input, &collector.schedule.run.state_tracking);
         let tracker = settings.tracking.map(|frozen| Tracker::new(state_tracking, frozen, settings.created_ms));
+        let (mut rules, mut reparsing) = (Rules::new(catalog, collector, &env)?, None);
+        if let SourceConf::Lake(_) = collector.collector.source {
+            let sieve = Sieve::new(collector, settings.filter, &env).within(range, settings.tracks_objects);
+            reparsing = Some(std::mem::replace(&mut rules, Rules::for_lake(sieve)))
+                .filter(|_| !input.breaker_rulesets.is_empty());
+        }
+        for (id, lookup) in &catalog.lookups {
+            env.set_table(id, crate::read::table(lookup.content.as_deref().unwrap_or_default()));
+        }
         Ok(Plan {
-            rules: Rules::new(catalog, collector, &env)?,
-            env,
+            rules,
+            reparsing,
+            env: env.clone(),
             input_id: settings.input_id,
             range,
             tracks_objects: settings.tracks_objects,
+            reads_objects: collector.reads_objects(),
             filter: Expression::filter(settings.filter.unwrap_or_default(), "filter".into())?,
             metadata: input.metadata.iter().map(|field| (field.name.clone(), Expr::or_literal(&field.value))).collect(),
             tracker: tracker.transpose()?,
-            pipeline: Pipeline::compile(catalog, input.pipeline.as_deref())?,
-            routes: Routes::compile(catalog, input, settings.output)?,
+            pipeline: Pipeline::compile(catalog, &env, input.pipeline.as_deref())?,
+            routes: Routes::compile(catalog, &env, input, settings.output)?,
         })
+    }
+
+    /// Has a `lake` destination agree on its Parquet columns with the dataset's other writers.
+    pub fn share_columns(&self, destination: &str, registry: Box<dyn ColumnRegistry>) {
+        let found = self.routes.destinations.iter().find(|known| known.id == destination);
+        if let Some(Format::Pinned(_, pins)) = found.map(|destination| &destination.format) {
+            pins.registry.get_or_init(|| registry);
+        }
     }
 
     /// The ids of the destinations that events can reach.

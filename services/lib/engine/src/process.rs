@@ -6,6 +6,7 @@ use crate::destination::Parcel;
 use crate::event::TIME;
 use crate::filter::Filter;
 use crate::formula::{Binder, Faults};
+use crate::pipeline::Place;
 use crate::read::{Chunk, Position};
 use crate::record::{Loader, constants};
 use crate::stream::Context;
@@ -25,7 +26,10 @@ pub(crate) struct Processed {
 
 /// Only tracking makes one chunk depend on another.
 pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft<'_>>) -> Result<Processed, Error> {
-    let Context { plan, origin, window } = context;
+    let Context { plan, origin, window, identity } = context;
+    let is_owed = |record, time| !matches!(window.place(record, time), Timing::Settled);
+    let rebroken = plan.reparsing.as_ref().map(|rules| rules.rebreak(chunk, is_owed)).transpose()?;
+    let (chunk, numbers) = rebroken.as_ref().map_or((chunk, &[][..]), |(chunk, numbers)| (chunk, numbers));
     let faults = RefCell::new(Faults::default());
     let parent = chunk.parent.as_deref().map(constants).unwrap_or_default();
 
@@ -39,11 +43,15 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
         binder.needs.named.push(TIME);
     }
     let mut loader = Loader::new(chunk, origin, &parent, &mut binder);
-    let event = &mut binder.event;
+    let (event, needs_place) = (&mut binder.event, binder.needs.place);
+    event.provenance.stream = *identity;
 
     let (mut counters, mut late, text) = (Counters::default(), 0, &*chunk.text);
     for (record, range) in (chunk.first_record..).zip(&chunk.records) {
-        loader.load(&text[range.start as usize..range.end as usize], event);
+        let record = numbers.get((record - chunk.first_record) as usize).copied().unwrap_or(record);
+        let raw = &text[range.start as usize..range.end as usize];
+        loader.load(raw, event);
+        (event.provenance.number, event.provenance.text) = (record, raw);
         let time = event.timestamp();
         let fate = match window.place(record, time) {
             Timing::Settled => continue,
@@ -52,9 +60,16 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
             Timing::Within if !filter.passes(event) => &mut counters.dropped_filter,
             Timing::Within => {
                 metadata.apply(event);
+                if needs_place {
+                    // The pages of an API have one source, and only their content tells them apart.
+                    event.place = match plan.reads_objects {
+                        true => Place::new(&origin.source, origin.reference_ms, record),
+                        false => Place::new(raw, None, record),
+                    };
+                }
                 if ledger.as_mut().is_some_and(|ledger| !ledger.admit(event)) {
                     &mut counters.dropped_duplicate
-                } else if pipeline.pass(event) && router.send(event)? {
+                } else if pipeline.pass(event, |event| router.send(event))? {
                     &mut counters.events_delivered
                 } else {
                     &mut counters.dropped_pipeline

@@ -24,10 +24,13 @@ pub(crate) struct Origin {
     /// These win over a record's own fields.
     pub fields: Constants,
     pub reference_ms: Option<i64>,
+    /// The records are a dataset's events, which get nothing that they lack.
+    pub is_stored: bool,
 }
 
 pub(crate) struct Loader<'a> {
     chunk: &'a Chunk,
+    is_stored: bool,
     /// `None` if nothing looks at the time.
     clock: Option<Clock>,
     /// Unset if nothing looks at the records' own fields, except for a `_raw`.
@@ -61,6 +64,7 @@ impl<'a> Loader<'a> {
         let now_ms = jiff::Timestamp::now().as_millisecond();
         Loader {
             chunk,
+            is_stored: origin.is_stored,
             clock: is_timed.then(|| Clock { now_ms, reference_ms: origin.reference_ms.unwrap_or(now_ms) }),
             extracts: all || !needs.named.iter().all(is_given),
             own_raw: Finder::new(br#""_raw""#),
@@ -78,6 +82,10 @@ impl<'a> Loader<'a> {
 
     #[inline]
     pub fn load(&mut self, raw: &'a str, event: &mut Event<'a>) {
+        if self.is_stored {
+            crate::lake::load(raw, event);
+            return self.overrides.iter().for_each(|&(key, value)| event.set(key, value));
+        }
         match &self.chunk.layout {
             Layout::Json if self.extracts || self.own_raw.find(raw.as_bytes()).is_some() => {
                 event.start_json(raw);

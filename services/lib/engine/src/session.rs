@@ -72,7 +72,7 @@ impl Held {
         let deferred = if self.defers { chunk.late } else { 0 };
         let left_out = chunk.counters.dropped_time_range + chunk.counters.dropped_filter - deferred;
         self.progress.advance(chunk.end, left_out > 0, deferred > 0);
-        self.bytes += chunk.parcels.iter().map(|parcel| parcel.partition.len() + parcel.batch.bytes()).sum::<usize>();
+        self.bytes += chunk.parcels.iter().map(Parcel::bytes).sum::<usize>();
         self.parcels.extend(chunk.parcels);
         self.counters += chunk.counters;
         self.notes.extend(chunk.notes);

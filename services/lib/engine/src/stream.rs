@@ -12,6 +12,7 @@ use crate::plan::Plan;
 use crate::read::{Body, Open, Position, ReadError, Reader, Seekable};
 use crate::record::{Origin, constants};
 use crate::window::Window;
+use crate::wire::Identity;
 
 /// A stream to open.
 pub struct Input {
@@ -27,6 +28,8 @@ pub struct Input {
     pub resume: Option<Bookmark>,
     /// It will be read again if it grows, so a half-written last line can wait.
     pub may_grow: bool,
+    /// What its events' ids derive from.
+    pub identity: Identity,
 }
 
 /// An open stream, which [`Session::pump`](crate::Session::pump) moves on.
@@ -47,11 +50,12 @@ pub(crate) struct Context {
     pub plan: Arc<Plan>,
     pub origin: Origin,
     pub window: Window,
+    pub identity: Identity,
 }
 
 impl Stream {
     pub(crate) fn open(plan: &Arc<Plan>, input: Input) -> Result<Stream, ReadError> {
-        let Input { mut body, source, mut fields, reference_ms, mut resume, may_grow } = input;
+        let Input { mut body, source, mut fields, reference_ms, mut resume, may_grow, identity } = input;
         fields.insert("__inputId".into(), plan.input_id.clone().into());
         let mut scope = fields.clone();
         scope.entry("source").or_insert_with(|| source.clone().into());
@@ -78,12 +82,17 @@ impl Stream {
         let (resume, progress) = if reader.restarted() { (None, None) } else { (resume, progress) };
 
         fields.insert("__breaker".into(), reader.rule_name().into());
-        let origin = Origin { source: Field::Text(&source).to_json(), fields: constants(&fields), reference_ms };
+        let origin = Origin {
+            source: Field::Text(&source).to_json(),
+            fields: constants(&fields),
+            reference_ms,
+            is_stored: plan.rules.lake.is_some(),
+        };
         let revisited = resume.and_then(|bookmark| bookmark.revisit).map(|revisit| revisit.stretches);
         let window = Window::new(plan.range, revisited.unwrap_or_default());
         Ok(Stream {
             reader,
-            context: Arc::new(Context { plan: plan.clone(), origin, window }),
+            context: Arc::new(Context { plan: plan.clone(), origin, window, identity }),
             is_live,
             has_failed: false,
             restarted: was_resumed && progress.is_none(),

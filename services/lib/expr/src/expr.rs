@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::engine::{Arg, Callable};
 use crate::pruning::Logic;
 use crate::syntax::{self, Analysis, Names, Program, Refusal};
-use crate::{Env, Map, SyntaxError, Thrown, library};
+use crate::{Bounds, Env, Map, SyntaxError, Thrown, library};
 
 /// A compiled expression. Clones are cheap, and any thread can evaluate one.
 #[derive(Clone)]
@@ -56,7 +56,13 @@ impl Expr {
         if looks_like_code(src) { Expr::or_literal(src) } else { Expr::text(src) }
     }
 
-    fn text(source: &str) -> Expr {
+    /// Compiles statements, as a [`Script`](crate::Script) does. The value is `__e` as they leave it.
+    pub fn statements(src: &str) -> Result<Expr, SyntaxError> {
+        Ok(Expr::analysed(src, Analysis { program: syntax::script(src)?, constant: None, logic: Logic::Unknown }))
+    }
+
+    /// An expression whose value is this text.
+    pub fn text(source: &str) -> Expr {
         Expr::new(source, Names::default(), Body::Constant(source.into()), Logic::Unknown)
     }
 
@@ -121,13 +127,24 @@ impl Expr {
 
     /// False only if it is falsy whatever the fields outside `known` hold.
     pub fn may_hold(&self, env: &Env, known: &Map) -> bool {
-        self.0.logic.truth(self.source(), env, known).or_else(|| self.constant().map(is_truthy)).unwrap_or(true)
+        let truth = self.0.logic.truth(self.source(), &|part, _| part.truth_from(env, known));
+        truth.or_else(|| self.constant().map(is_truthy)).unwrap_or(true)
+    }
+
+    /// False only if it is falsy for every event within `bounds`.
+    pub fn may_hold_within(&self, env: &Env, bounds: &Bounds) -> bool {
+        self.0.logic.truth(self.source(), &|part, comparison| bounds.truth(part, comparison, env)).unwrap_or(true)
+    }
+
+    /// Whether its value follows from its [`fields`](Self::fields) alone.
+    pub fn is_pure(&self) -> bool {
+        !self.0.names.whole_event && !self.0.names.volatile
     }
 
     /// Whether it is truthy, if `known` is all that it depends on.
     pub(crate) fn truth_from(&self, env: &Env, known: &Map) -> Option<bool> {
         let names = &self.0.names;
-        if names.whole_event || names.volatile || !names.fields.iter().all(|field| known.contains_key(field)) {
+        if !self.is_pure() || !names.fields.iter().all(|field| known.contains_key(field)) {
             return None;
         }
         self.bind(env).test(&Arg::fields(&names.fields, known)).ok()

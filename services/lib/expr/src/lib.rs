@@ -4,12 +4,14 @@
 //! fields. The function runs in a QuickJS runtime that belongs to one thread and one [`Env`] (`engine`), where
 //! `library` provides `C`.
 
+mod bounds;
 mod engine;
 mod env;
 mod error;
 mod expr;
 mod js_regex;
 mod library;
+pub mod lookup;
 mod pruning;
 mod script;
 mod splice;
@@ -18,6 +20,7 @@ mod syntax;
 mod tests;
 pub mod time;
 
+pub use bounds::{Bounds, Extent};
 pub use engine::Arg;
 pub use env::{Env, Secret};
 pub use error::{SyntaxError, Thrown};

@@ -1,4 +1,4 @@
-//! Decides whether a filter can hold when only some of its fields are known, so that listing can skip folders.
+//! Decides whether a filter can hold when only some of its fields are known, so that files can be skipped.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use oxc_ast::ast::{Expression, LogicalOperator, UnaryOperator};
 use oxc_span::GetSpan;
 
-use crate::{Env, Expr, Map};
+use crate::Expr;
+use crate::bounds::Comparison;
 
 /// Anything nested deeper is judged as a whole.
 const MAX_DEPTH: usize = 32;
@@ -19,7 +20,7 @@ pub(crate) enum Logic {
     /// The test, then the two branches.
     Choice(Box<[Logic; 3]>),
     /// A stretch of the source, compiled when it is first needed.
-    Part(Range<usize>, OnceLock<Option<Expr>>),
+    Part(Range<usize>, OnceLock<Option<Expr>>, Option<Comparison>),
     Unknown,
 }
 
@@ -30,7 +31,8 @@ impl Logic {
 
     fn at_depth(tree: &Expression, depth: usize) -> Logic {
         let below = |tree: &Expression| Logic::at_depth(tree, depth + 1);
-        let part = || Logic::Part(tree.span().start as usize..tree.span().end as usize, OnceLock::new());
+        let range = tree.span().start as usize..tree.span().end as usize;
+        let part = || Logic::Part(range, OnceLock::new(), Comparison::of(tree));
         match tree.without_parentheses() {
             _ if depth > MAX_DEPTH => part(),
             Expression::UnaryExpression(unary) if unary.operator == UnaryOperator::LogicalNot => {
@@ -54,11 +56,11 @@ impl Logic {
         }
     }
 
-    /// Whether the expression is truthy, or `None` if that depends on what is not known.
+    /// Whether the expression is truthy, or `None` if that depends on a part that `judge` cannot decide.
     ///
     /// A part that might throw does not spoil a `false`, since an expression that throws does not hold either.
-    pub fn truth(&self, source: &str, env: &Env, known: &Map) -> Option<bool> {
-        let truth = |logic: &Logic| logic.truth(source, env, known);
+    pub fn truth(&self, source: &str, judge: &dyn Fn(&Expr, Option<&Comparison>) -> Option<bool>) -> Option<bool> {
+        let truth = |logic: &Logic| logic.truth(source, judge);
         let decided_by = |operands: &[Logic], decisive: bool| {
             let mut all_known = true;
             for operand in operands {
@@ -78,9 +80,10 @@ impl Logic {
                 Some(false) => truth(&parts[2]),
                 None => truth(&parts[1]).filter(|value| truth(&parts[2]) == Some(*value)),
             },
-            Logic::Part(range, compiled) => {
-                compiled.get_or_init(|| Expr::compile(&source[range.clone()]).ok()).as_ref()?.truth_from(env, known)
-            }
+            Logic::Part(range, compiled, comparison) => judge(
+                compiled.get_or_init(|| Expr::compile(&source[range.clone()]).ok()).as_ref()?,
+                comparison.as_ref(),
+            ),
             Logic::Unknown => None,
         }
     }

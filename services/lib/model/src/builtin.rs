@@ -6,9 +6,10 @@ use crate::{Kind, Object};
 
 type Builtin = (Kind, &'static str, fn() -> Value);
 
-const BUILTINS: [Builtin; 7] = [
+const BUILTINS: [Builtin; 8] = [
     (Kind::Pipeline, "passthru", || json!({"conf": {"functions": []}})),
     (Kind::Destination, "devnull", || json!({"type": "devnull", "partitionExpr": ""})),
+    (Kind::StorageLocation, "default", || json!({})),
     (Kind::Ruleset, "Cribl", || json!({"rules": [{"name": "ndjson", "type": "json"}]})),
     (Kind::Ruleset, "Cribl - Do Not Break Ruleset", do_not_break),
     (Kind::Ruleset, "Office 365", office_365),

@@ -8,8 +8,12 @@ use serde_json::Value;
 use trawl_expr::{Map, Secret};
 
 use crate::check::{self, Purpose};
+use crate::config::default_destination::DefaultDestination;
 use crate::config::variable::Variable;
-use crate::config::{self, Collector, Destination, Group, Hidden, HmacFunction, Pipeline, Routes, Ruleset, SourceConf};
+use crate::config::{
+    self, Collector, Dataset, DatasetFormat, Destination, Format, Group, Hidden, HmacFunction, Pipeline, Routes,
+    Ruleset, SourceConf, StorageLocation, Target,
+};
 use crate::{Kind, Object, Problem, Problems, Severity, builtin, schema};
 
 /// Checked objects by id, the built-in ones included. Every id that a collector can reach is here, save a Secret's.
@@ -23,6 +27,14 @@ pub struct Catalog {
     pub pipelines: BTreeMap<String, Pipeline>,
     /// The destinations. The one named `default` gets the events that no route takes.
     pub destinations: BTreeMap<String, Destination>,
+    /// The folders and buckets of the Lake.
+    pub storage_locations: BTreeMap<String, StorageLocation>,
+    /// The Lake's datasets.
+    pub datasets: BTreeMap<String, Dataset>,
+    /// The destinations of type `default`, each with the id that it stands for. `destinations` has that under both.
+    pub aliases: BTreeMap<String, String>,
+    /// The lookup tables.
+    pub lookups: BTreeMap<String, config::LookupTable>,
     /// The functions that sign requests.
     pub hmac_functions: BTreeMap<String, HmacFunction>,
     /// The Secrets that were among the objects.
@@ -46,7 +58,33 @@ impl Catalog {
             catalog.insert(&object, &schema::read(&object).tidy)?;
         }
         Problems::refuse_errors(check::review(objects, Purpose::Run, &mut catalog))?;
+        for (alias, id) in &catalog.aliases {
+            let meant = catalog.destinations.get(id).cloned();
+            catalog.destinations.extend(meant.map(|meant| (alias.clone(), meant)));
+        }
+        catalog.link_datasets();
         Ok(catalog)
+    }
+
+    /// A dataset, and where it is kept.
+    pub fn dataset(&self, id: &str) -> Option<(&Dataset, &StorageLocation)> {
+        let dataset = self.datasets.get(id)?;
+        Some((dataset, self.storage_locations.get(&dataset.storage_location_id)?))
+    }
+
+    /// Gives each `lake` destination the place and format of its dataset.
+    fn link_datasets(&mut self) {
+        let mut destinations = std::mem::take(&mut self.destinations);
+        for destination in destinations.values_mut() {
+            if let Target::Lake(lake) = &mut destination.target
+                && let Some((dataset, location)) = self.dataset(&lake.dataset)
+            {
+                lake.location = Some(Box::new(location.clone()));
+                destination.format = if dataset.format == DatasetFormat::Json { Format::Json } else { Format::Parquet };
+                (destination.compress, destination.partition_expr) = (config::Compression::Gzip, None);
+            }
+        }
+        self.destinations = destinations;
     }
 
     /// Whether a collector's events have anywhere to go: a route, its own output, or the destination `default`.
@@ -71,7 +109,13 @@ impl Catalog {
             }
             Kind::Ruleset => _ = self.rulesets.insert(id, typed(object, tidy)?),
             Kind::Pipeline => _ = self.pipelines.insert(id, typed(object, tidy)?),
+            Kind::Destination if DefaultDestination::describes(object) => {
+                self.aliases.insert(id, typed::<DefaultDestination>(object, tidy)?.default_id);
+            }
+            Kind::Lookup => _ = self.lookups.insert(id, typed(object, tidy)?),
             Kind::Destination => _ = self.destinations.insert(id, typed(object, tidy)?),
+            Kind::StorageLocation => _ = self.storage_locations.insert(id, typed(object, tidy)?),
+            Kind::Dataset => _ = self.datasets.insert(id, typed(object, tidy)?),
             Kind::HmacFunction => _ = self.hmac_functions.insert(id, typed(object, tidy)?),
             Kind::Secret => _ = self.secrets.insert(id, typed::<config::secret::Secret>(object, tidy)?.into()),
             Kind::Variable => {

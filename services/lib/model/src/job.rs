@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
 use crate::Catalog;
-use crate::config::{Destination, Format};
+use crate::config::{Destination, Format, Target};
 
 /// The output that stands for standard output.
 pub const STDOUT: &str = "-";
@@ -19,10 +19,41 @@ pub fn output(catalog: &Catalog, output: &str, format: &str) -> Result<Option<De
         other => return Err(format!("`{other}` is not a format: use json, raw or parquet")),
     };
     match catalog.destinations.get(output) {
+        Some(named) if format.is_some() && named.target.sending().is_some() => {
+            Err(format!("destination `{output}` writes no files, so it takes no format"))
+        }
+        Some(named)
+            if matches!(named.target, Target::Lake(_)) && format.is_some_and(|format| format != named.format) =>
+        {
+            Err(format!("destination `{output}` writes the format of its dataset, {}", named.format))
+        }
         Some(named) => Ok(Some(Destination { format: format.unwrap_or(named.format), ..named.clone() })),
         None if !output.is_empty() => Destination::ad_hoc(output, format.unwrap_or(Format::Json)).map(Some),
         None if format.is_some() => Err("a format needs an output: each configured destination has its own".into()),
         None => Ok(None),
+    }
+}
+
+/// What a system job does for a dataset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Upkeep {
+    /// Removes the files that are past their time.
+    Retention,
+    /// Brings the catalogue into step with the files.
+    Rebuild,
+}
+
+impl Upkeep {
+    /// What the job shows as its collector. No user's id has a slash.
+    pub fn collector_id(self, dataset: &str) -> String {
+        format!("{self}/{dataset}")
+    }
+
+    /// The inverse of [`collector_id`](Self::collector_id).
+    pub fn of(collector_id: &str) -> Option<(Upkeep, &str)> {
+        let (upkeep, dataset) = collector_id.split_once('/')?;
+        Some((upkeep.parse().ok()?, dataset))
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) const MAX_DEPTH: usize = 32;
 const MAX_VALUES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_ID_BYTES: usize = 200;
-const UNSUPPORTED_KINDS: [&str; 4] = ["Connection", "Dataset", "StorageLocation", "Lookup"];
+const UNSUPPORTED_KINDS: [&str; 1] = ["Connection"];
 
 /// The kinds of object.
 #[derive(
@@ -44,10 +44,16 @@ pub enum Kind {
     HmacFunction,
     /// A place for events.
     Destination,
+    /// A folder or bucket of the Lake.
+    StorageLocation,
+    /// Events that the Lake keeps together.
+    Dataset,
     /// A credential.
     Secret,
     /// A value for expressions.
     Variable,
+    /// A table for pipelines and expressions.
+    Lookup,
     /// A worker group's limits.
     Group,
 }
@@ -147,7 +153,7 @@ fn kind_of(body: &Value) -> Result<Kind, String> {
     ];
     match telltales.iter().find(|(pointer, _)| body.pointer(pointer).is_some()) {
         Some((_, kind)) => kind.parse(),
-        None => Err("cannot tell what this object is: give it a `kind` (Destination, Secret, Variable or Group), or \
+        None => Err("cannot tell what this object is: give it a `kind` (Destination, Secret, Lookup and so on), or \
                      one of the fields `collector`, `rules`, `conf.functions`, `routes` and `stringBuilders`"
             .into()),
     }

@@ -25,7 +25,7 @@ pub struct FileName<'a> {
 
 impl FileName<'_> {
     /// The key under which the file is published. Fails unless it lies under the store's root.
-    pub(crate) fn key(&self) -> Result<String> {
+    pub fn key(&self) -> Result<String> {
         let Self { folder, prefix, tag, serial, extension } = self;
         let dash = if prefix.is_empty() { "" } else { "-" };
         let name = format!("{prefix}{dash}{tag}-{serial}.{extension}");

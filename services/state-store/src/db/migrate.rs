@@ -12,6 +12,7 @@ const VERSIONS: &[&[&str]] = &[&[
     include_str!("../schema/1-access.sql"),
     include_str!("../schema/1-reaping.sql"),
     include_str!("../schema/1-schedules.sql"),
+    include_str!("../schema/1-lake.sql"),
 ]];
 
 /// Returns the installation's name. Replicas that start together take turns, under the write lock.

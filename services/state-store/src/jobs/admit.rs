@@ -57,16 +57,21 @@ async fn next_in_line(
     group: &str,
     active: &[(JobKey, JobRecord)],
 ) -> Result<Option<JobKey>> {
-    if active.len() >= limits.job_limit as usize {
-        return Ok(None);
-    }
-    let scheduled = active.iter().filter(|(_, record)| record.job().category() != JobCategory::Adhoc).count();
-    // Only ad hoc jobs have priority 0.
+    let count = |category| active.iter().filter(|(_, record)| record.job().category() == category).count();
+    let system = count(JobCategory::System);
+    let category = match (active.len() - system < limits.job_limit as usize, system < limits.system_limit as usize) {
+        (true, true) => "",
+        (true, false) => "AND category <> 4",
+        (false, true) => "AND category = 4",
+        (false, false) => return Ok(None),
+    };
+    let scheduled = active.len() - system - count(JobCategory::Adhoc);
+    // Only ad hoc and system jobs have priority 0.
     let lowest_priority = if scheduled < limits.scheduled_limit as usize { u32::MAX } else { 0 };
     let only = limits.only_jobs.iter().map(|id| Ok(JobKey::parse(id)?.0.to_string())).collect::<Result<Vec<_>>>()?;
     let only = if only.is_empty() { String::new() } else { format!("AND id IN ({})", only.join(",")) };
     let condition = format!(
-        "grp = $1 AND state = 1 AND priority <= $2 {only} AND (lane = '' OR holding = 1 OR lane_limit > \
+        "grp = $1 AND state = 1 AND priority <= $2 {category} {only} AND (lane = '' OR holding = 1 OR lane_limit > \
             (SELECT COUNT(*) FROM jobs AS other WHERE other.grp = $1 AND other.lane = jobs.lane AND other.holding = 1)) \
         ORDER BY priority, id LIMIT 1"
     );

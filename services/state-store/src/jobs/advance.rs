@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use trawl_proto::v1::{AdvanceRequest, AdvanceResponse, Assignment, Attempt, AttemptEnd, Claim, JobState, TaskState};
+use trawl_proto::v1::{
+    AdvanceRequest, AdvanceResponse, Assignment, Attempt, AttemptEnd, Claim, JobState, Outcome, TaskState,
+};
 
 use super::lead::check_fence;
 use super::rules;
 use crate::db::{Error, JobKey, Result, TaskKey, Tx, Write, args};
-use crate::ledger;
+use crate::{lake, ledger};
 
 #[async_trait]
 impl Write for AdvanceRequest {
@@ -45,6 +47,9 @@ async fn end_attempt(tx: &mut Tx, end: &AttemptEnd) -> Result<JobKey> {
     let (key, attempt) = TaskKey::of(&end.attempt)?;
     if !rules::is_current(tx.task(key).await?, attempt) {
         return Ok(key.0);
+    }
+    if end.settled || end.outcome() == Outcome::Done {
+        lake::show(tx, key).await?;
     }
     let now_ms = tx.now_ms;
     tx.change_task(key, |task, job| rules::end_attempt(task, job, end, now_ms)).await?;

@@ -6,7 +6,7 @@ use trawl_proto::v1::{CheckpointRequest, CheckpointResponse, Commit, TaskRecord}
 
 use super::{discovery, rules};
 use crate::db::{Result, TaskKey, Tx, Write};
-use crate::ledger;
+use crate::{lake, ledger};
 
 #[async_trait]
 impl Write for CheckpointRequest {
@@ -35,8 +35,10 @@ impl Write for CheckpointRequest {
         }
 
         let counters = self.counters.unwrap_or_default();
-        let commit =
+        let mut commit =
             Commit { attempt, sequence: self.sequence, files: self.files.clone(), removals: self.removals.clone() };
+        lake::show(tx, key).await?;
+        lake::stage(tx, key, &mut commit).await?;
         tx.change_task(key, |task, job| {
             let moved_on =
                 self.progress.as_ref().map(|to| to.item) > Some(task.progress.as_ref().map_or(0, |from| from.item));

@@ -168,7 +168,7 @@ pub fn checkpoint(task: &Assignment, sequence: u32, events: u64) -> CheckpointRe
     CheckpointRequest {
         attempt: task.attempt.clone(),
         sequence,
-        files: vec![StagedFile { destination: "out".into(), handle_json: format!("{sequence}") }],
+        files: vec![StagedFile { destination: "out".into(), handle_json: format!("{sequence}"), ..Default::default() }],
         progress: Some(Progress { cursor_json: format!("{sequence}"), ..Default::default() }),
         counters: Some(Counters { events_read: events, events_delivered: events, ..Default::default() }),
         ..Default::default()

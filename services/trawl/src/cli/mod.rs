@@ -5,6 +5,7 @@ mod artifacts;
 mod backfill;
 mod check;
 mod config;
+mod dataset;
 mod files;
 mod follow;
 mod job;
@@ -14,6 +15,7 @@ mod print;
 mod run;
 mod schedule;
 mod state;
+mod status;
 mod summary;
 mod token;
 
@@ -77,6 +79,9 @@ enum Command {
     Backfill(backfill::Backfill),
     #[command(subcommand)]
     State(state::StateCommand),
+    Status(status::ShowStatus),
+    #[command(subcommand)]
+    Dataset(dataset::DatasetCommand),
     #[command(subcommand)]
     Token(token::TokenCommand),
 }
@@ -98,6 +103,8 @@ impl Cli {
             Command::Schedule(command) => command.run(global).await,
             Command::Backfill(command) => command.run(global).await,
             Command::State(command) => command.run(global).await,
+            Command::Status(command) => command.run(global).await,
+            Command::Dataset(command) => command.run(global).await,
             Command::Token(command) => command.run(global).await,
         }
     }

@@ -1,15 +1,16 @@
 //! `trawl get`, `trawl export` and `trawl delete`.
 
 use serde_json::{Value, json};
+use trawl_model::Kind;
 use trawl_proto::v1::{ConfigObject, DeleteObjectRequest, GetObjectRequest, ListObjectsRequest};
 
-use super::{Global, config, print};
+use super::{Global, config, dataset, print};
 use crate::connection::Connection;
 
 /// Some of a group's stored objects.
 #[derive(clap::Args)]
 struct Selection {
-    /// collector, ruleset, pipeline, routes, hmacfunction, destination, secret, variable or group; or all, with no id
+    /// collector, ruleset, pipeline, routes, hmacfunction, destination, storagelocation, dataset, secret, variable or group; or all, with no id
     kind: String,
     /// One object's id
     id: Option<String>,
@@ -19,8 +20,7 @@ struct Selection {
 }
 
 impl Selection {
-    async fn fetch(&self, global: &Global) -> anyhow::Result<Vec<ConfigObject>> {
-        let connection = Connection::open(global).await?;
+    async fn fetch(&self, connection: &Connection) -> anyhow::Result<Vec<ConfigObject>> {
         let (group, kind, version) = (connection.group.clone(), self.kind.clone(), self.at.unwrap_or_default());
         if let Some(id) = self.id.clone() {
             let found = connection.config().get_object(GetObjectRequest { group, kind, id, version }).await?;
@@ -56,7 +56,15 @@ pub struct Get {
 
 impl Get {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
-        let objects = self.selection.fetch(global).await?;
+        let connection = Connection::open(global).await?;
+        if self.selection.kind.parse() == Ok(Kind::Dataset) {
+            let Selection { kind, id, at } = self.selection;
+            let stored = Selection { kind, id: None, at }.fetch(&connection).await?;
+            let stored =
+                stored.iter().map(|object| Ok((object.id.clone(), body(object)?))).collect::<anyhow::Result<_>>()?;
+            return dataset::list(&connection, stored, id.as_deref(), self.json).await;
+        }
+        let objects = self.selection.fetch(&connection).await?;
         if let (Some(_), [object]) = (&self.selection.id, &objects[..]) {
             return Ok(print::lines([if self.json { object.json.clone() } else { format!("{:#}", body(object)?) }])?);
         }
@@ -87,7 +95,13 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
-        let mut bodies = self.selection.fetch(global).await?.iter().map(body).collect::<Result<Vec<_>, _>>()?;
+        let mut bodies = self
+            .selection
+            .fetch(&Connection::open(global).await?)
+            .await?
+            .iter()
+            .map(body)
+            .collect::<Result<Vec<_>, _>>()?;
         let export = bodies.pop_if(|_| self.selection.id.is_some()).unwrap_or(Value::Array(bodies));
         Ok(print::lines([format!("{export:#}")])?)
     }

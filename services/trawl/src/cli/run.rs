@@ -9,7 +9,7 @@ use trawl_proto::v1::{self, CancelJobRequest, JobMode, JobState, PreviewCollecto
 
 use super::files::{self, Placeholders};
 use super::follow::{follow, verdict};
-use super::{Global, print, summary};
+use super::{Global, dataset, print, summary};
 use crate::connection::Connection;
 use crate::exit::{Reported, Usage};
 use crate::node::ExecutorArgs;
@@ -138,6 +138,7 @@ async fn deliver(
     mode: JobMode,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
+    let files = run.files.clone();
     let request = RunCollectorRequest { run: Some(run), mode: mode.into(), ..Default::default() };
     let started = connection.jobs().run_collector(request).await?.into_inner();
     let job_id = started.job.unwrap_or_default().id;
@@ -155,7 +156,12 @@ async fn deliver(
         }
         earlier = verdict(&ahead);
     }
-    verdict(&follow(connection, &job_id, shutdown).await?).and(earlier)
+    let job = follow(connection, &job_id, shutdown).await?;
+    // A server sees to retention by itself.
+    if !connection.is_remote() && job.state() == JobState::Succeeded && job.mode() == JobMode::Run {
+        earlier = earlier.and(dataset::expire(connection, files, shutdown).await);
+    }
+    verdict(&job).and(earlier)
 }
 
 async fn preview(connection: &Connection, run: v1::Run, mode: Mode) -> anyhow::Result<()> {

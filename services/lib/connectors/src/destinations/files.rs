@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use serde::Deserialize;
 use trawl_expr::{Env, Expr};
-use trawl_model::config::{FilesystemDestination, S3Destination};
+use trawl_model::config::{FilesystemDestination, LakeDestination, S3Destination};
 use trawl_storage::{FileName, S3Options, Staged, Store, UploadOptions, Writer, path_to_text};
 
 use crate::location::{check_not_private, real_path, s3_options, text_of};
@@ -48,6 +48,12 @@ impl Files {
         };
         let store = Store::s3(S3Options { upload, ..bucket_options(conf, env)? }).map_err(|error| error.message)?;
         Ok(Self { store, base_name: Expr::request_field(base_name), env: env.clone(), local: None })
+    }
+
+    pub fn in_dataset(conf: &LakeDestination, env: &Env, policy: &Policy) -> Result<Self, String> {
+        let location = conf.location.as_ref().ok_or_else(|| format!("there is no Dataset `{}`", conf.dataset))?;
+        let store = crate::dataset::store(&conf.dataset, location, env, policy)?;
+        Ok(Self { store, base_name: Expr::request_field(""), env: env.clone(), local: None })
     }
 
     fn start(&self, folder: &str, tag: &str, serial: &str, extension: &str) -> Result<Box<dyn Writer>, Failure> {

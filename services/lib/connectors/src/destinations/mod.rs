@@ -1,6 +1,7 @@
 //! The types of destination.
 
 mod files;
+mod network;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -8,6 +9,7 @@ mod tests;
 use std::sync::Arc;
 
 use files::Files;
+pub use network::{Delivered, Sender, Shipment, dead_letter_place, open_sender};
 use streams::Stream;
 use trawl_expr::Env;
 use trawl_model::config::{Destination, Target};
@@ -21,6 +23,10 @@ pub async fn open_outlet(destination: &Destination, env: &Env, policy: &Policy) 
     Ok(match &destination.target {
         Target::Filesystem(conf) => Arc::new(Files::in_folder(conf, base_name, env, policy).map_err(failed)?),
         Target::S3(conf) => Arc::new(Files::in_bucket(conf, base_name, env).map_err(failed)?),
+        Target::Webhook(_) | Target::SplunkHec(_) | Target::Elastic(_) | Target::OpenTelemetry(_) => {
+            return Err(failed("it is sent events, and holds no files".into()));
+        }
+        Target::Lake(conf) => Arc::new(Files::in_dataset(conf, env, policy).map_err(failed)?),
         Target::DevNull => Arc::new(Stream::DevNull),
         Target::Stdout => Arc::new(Stream::Stdout),
     })
@@ -31,6 +37,9 @@ pub fn output_root(destination: &Destination, env: &Env) -> Option<String> {
     match &destination.target {
         Target::Filesystem(conf) => Some(files::folder_root(conf)),
         Target::S3(conf) => files::bucket_root(conf, env).ok(),
+        Target::Webhook(_) | Target::SplunkHec(_) | Target::Elastic(_) | Target::OpenTelemetry(_) => None,
+        // Its root depends on the executor: see `dataset_root`.
+        Target::Lake(_) => None,
         Target::DevNull | Target::Stdout => None,
     }
 }

@@ -1,12 +1,15 @@
 //! The types of source. Adding one takes a folder here and a line in [`open_source`].
 
 mod health_check;
+mod lake;
 mod objects;
 mod rest;
+mod script;
 mod splunk;
 
 use std::sync::Arc;
 
+pub use lake::open_upkeep;
 use trawl_model::config::SourceConf;
 
 use crate::{Failure, Source, SourceContext};
@@ -16,8 +19,10 @@ pub async fn open_source(cx: SourceContext) -> Result<Arc<dyn Source>, Failure> 
     Ok(match &cx.collector.collector.source {
         SourceConf::Filesystem(conf) => Arc::new(objects::Objects::filesystem(conf, &cx)?),
         SourceConf::S3(conf) => Arc::new(objects::Objects::s3(conf, &cx)?),
+        SourceConf::Lake(_) => Arc::new(lake::Lake::new(&cx)?),
         SourceConf::Rest(conf) => Arc::new(rest::RestSource::new(conf, &cx)?),
         SourceConf::HealthCheck(conf) => Arc::new(health_check::HealthCheckSource::new(conf, &cx)?),
+        SourceConf::Script(conf) => Arc::new(script::ScriptSource::new(conf, &cx)?),
         SourceConf::Splunk(conf) => Arc::new(splunk::SplunkSource::new(conf, &cx)?),
     })
 }

@@ -12,14 +12,21 @@ use sirocco::deflate::Level;
 use trawl_model::config::{self, Compression, CompressionLevel};
 
 use self::lines::{LineFormat, LineWriter, Lines};
-use self::parquet::{ParquetWriter, Schema, Table, TableFiller};
+use self::parquet::{ParquetWriter, PinnedFiller, Schema, Table, TableFiller};
 use crate::event::Event;
 use crate::files::Target;
+use crate::lake::Pins;
+use crate::wire::Frames;
 
 /// A destination's format.
 pub(crate) enum Format {
-    Lines { format: LineFormat, gzip: Option<Level> },
+    Lines {
+        format: LineFormat,
+        gzip: Option<Level>,
+    },
     Parquet(Arc<Schema>),
+    /// Parquet in a dataset's columns.
+    Pinned(Arc<Schema>, Box<Pins>),
 }
 
 impl Format {
@@ -33,6 +40,9 @@ impl Format {
         match destination.format {
             config::Format::Json => Format::Lines { format: LineFormat::Json, gzip },
             config::Format::Raw => Format::Lines { format: LineFormat::Raw, gzip },
+            config::Format::Parquet if matches!(destination.target, config::Target::Lake(_)) => {
+                Format::Pinned(Arc::default(), Box::default())
+            }
             config::Format::Parquet => Format::Parquet(Arc::default()),
         }
     }
@@ -43,7 +53,7 @@ impl Format {
             Format::Lines { format: LineFormat::Json, gzip: None } => "json",
             Format::Lines { format: LineFormat::Raw, gzip: Some(_) } => "log.gz",
             Format::Lines { format: LineFormat::Raw, gzip: None } => "log",
-            Format::Parquet(_) => "parquet",
+            Format::Parquet(_) | Format::Pinned(..) => "parquet",
         }
     }
 
@@ -55,6 +65,9 @@ impl Format {
     pub fn encoder(&self) -> Encoder<'_> {
         match self {
             &Format::Lines { format, gzip } => Encoder::Lines { format, gzip, batches: Vec::new() },
+            Format::Pinned(schema, pins) => {
+                Encoder::Pinned { filler: PinnedFiller::new(schema, pins), tables: Vec::new() }
+            }
             Format::Parquet(schema) => Encoder::Parquet { filler: TableFiller::new(schema), tables: Vec::new() },
         }
     }
@@ -63,7 +76,9 @@ impl Format {
     pub fn writer(&self, prompt: bool) -> Writer {
         match self {
             &Format::Lines { gzip, .. } => Writer::Lines(LineWriter::new(gzip, prompt)),
-            Format::Parquet(schema) => Writer::Parquet(Box::new(ParquetWriter::new(schema.clone()))),
+            Format::Parquet(schema) | Format::Pinned(schema, _) => {
+                Writer::Parquet(Box::new(ParquetWriter::new(schema.clone())))
+            }
         }
     }
 }
@@ -72,6 +87,7 @@ impl Format {
 pub(crate) enum Encoder<'a> {
     Lines { format: LineFormat, gzip: Option<Level>, batches: Vec<Lines> },
     Parquet { filler: TableFiller<'a>, tables: Vec<Table> },
+    Pinned { filler: PinnedFiller<'a>, tables: Vec<Table> },
 }
 
 impl Encoder<'_> {
@@ -80,6 +96,7 @@ impl Encoder<'_> {
     pub fn push(&mut self, event: &Event<'_>, batch: usize) {
         match self {
             Encoder::Lines { format, gzip, batches } => nth(batches, batch).push(event, *format, *gzip),
+            Encoder::Pinned { filler, tables } => filler.push(event, nth(tables, batch), batch),
             Encoder::Parquet { filler, tables } => filler.push(event, nth(tables, batch), batch),
         }
     }
@@ -89,7 +106,10 @@ impl Encoder<'_> {
             Encoder::Lines { gzip, batches, .. } => {
                 batches.into_iter().map(|lines| Batch::Lines(lines.finish(gzip))).collect()
             }
-            Encoder::Parquet { tables, .. } => tables.into_iter().map(|table| Batch::Table(table.compact())).collect(),
+            Encoder::Pinned { filler: PinnedFiller { failure: Some(error), .. }, .. } => vec![Batch::Failed(error)],
+            Encoder::Parquet { tables, .. } | Encoder::Pinned { tables, .. } => {
+                tables.into_iter().map(|table| Batch::Table(table.compact())).collect()
+            }
         }
     }
 }
@@ -106,6 +126,9 @@ fn nth<T: Default>(batches: &mut Vec<T>, index: usize) -> &mut T {
 pub(crate) enum Batch {
     Lines(Lines),
     Table(Table),
+    /// Events that could not be encoded, which fails the session.
+    Failed(io::Error),
+    Frames(Frames),
 }
 
 impl Batch {
@@ -114,6 +137,8 @@ impl Batch {
         let content = match self {
             Batch::Lines(lines) => lines.bytes(),
             Batch::Table(table) => table.bytes(),
+            Batch::Failed(_) => 0,
+            Batch::Frames(frames) => frames.bytes(),
         };
         size_of::<Batch>() + content
     }
@@ -123,6 +148,10 @@ impl Batch {
 pub(crate) enum Writer {
     Lines(LineWriter),
     Parquet(Box<ParquetWriter>),
+    /// Passes a network destination's frames straight on.
+    Frames {
+        events: u64,
+    },
 }
 
 impl Writer {
@@ -130,6 +159,8 @@ impl Writer {
         match (self, batch) {
             (Writer::Lines(writer), Batch::Lines(lines)) => writer.add(lines, target),
             (Writer::Parquet(writer), Batch::Table(table)) => writer.add(table, target),
+            (Writer::Frames { events }, Batch::Frames(frames)) => frames.write(target).map(|more| *events += more),
+            (_, Batch::Failed(error)) => Err(error),
             _ => unreachable!("a destination's encoder and writer come from one format"),
         }
     }
@@ -139,6 +170,7 @@ impl Writer {
         match self {
             Writer::Lines(writer) => writer.length,
             Writer::Parquet(_) => target.position(),
+            Writer::Frames { .. } => 0,
         }
     }
 
@@ -147,6 +179,7 @@ impl Writer {
         match self {
             Writer::Lines(writer) => writer.buffered(),
             Writer::Parquet(writer) => writer.buffered(),
+            Writer::Frames { .. } => 0,
         }
     }
 
@@ -154,6 +187,7 @@ impl Writer {
         match self {
             Writer::Lines(writer) => writer.flush(target),
             Writer::Parquet(writer) => writer.flush(target),
+            Writer::Frames { .. } => Ok(()),
         }
     }
 
@@ -163,6 +197,7 @@ impl Writer {
         match self {
             Writer::Lines(writer) => writer.end_file(target),
             Writer::Parquet(writer) => writer.end_file(target),
+            Writer::Frames { events } => target.finish(std::mem::take(events)),
         }
     }
 }

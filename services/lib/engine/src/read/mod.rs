@@ -6,9 +6,11 @@
 mod breaker;
 mod chunk;
 mod columns;
+mod decompress;
 mod parquet;
 mod position;
 mod reader;
+mod rebreak;
 mod rules;
 mod stream;
 #[cfg(test)]
@@ -16,13 +18,16 @@ mod tests;
 mod text_reader;
 mod timestamp;
 
+pub(crate) use breaker::{Dialect, table};
 pub use chunk::{Chunk, Layout, Text};
 pub use columns::Columns;
+pub use decompress::decompress;
 pub use position::Position;
 pub use reader::{Open, ReadError, Reader};
 pub use rules::{Rule, Rules};
 pub use stream::{Body, Seekable};
 pub use timestamp::Clock;
+pub(crate) use timestamp::{Method, Timing};
 
 /// The largest event that is read. A larger one fails its stream.
 const EVENT_LIMIT: usize = 128 << 20;

@@ -86,6 +86,14 @@ impl Reader {
         chunk.map_err(|error| self.body.blame(error))
     }
 
+    /// The columns of a Parquet file that was written for a dataset.
+    pub(crate) fn lake_columns(&self) -> Vec<crate::lake::Column> {
+        match &self.format {
+            Some(Format::Parquet(parquet)) if let Some(lake) = &parquet.lake => lake.columns.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The rule that breaks this stream.
     pub fn rule_name(&self) -> &str {
         &self.findings.rule_name

@@ -13,6 +13,7 @@ use trawl_model::config::{self, Collector};
 use super::breaker::{Boundary, Breaker, Csv, Delimited, Dialect, Header, Json, Target};
 use super::timestamp::{Bounds, Method, Timing};
 use super::{Clock, EVENT_LIMIT, Layout};
+use crate::lake::Sieve;
 
 /// How much of a stream conditions see as `_raw`, unless `minRawLength` asks for more.
 const HEAD_LENGTH: usize = 64 << 10;
@@ -72,7 +73,9 @@ type Choice = (Arc<Rule>, Breaker);
 pub struct Rules {
     conditional: Vec<(Expr, Choice)>,
     default: Choice,
-    env: Env,
+    pub(super) env: Env,
+    /// Set for a dataset's files, whose records are whole events.
+    pub(crate) lake: Option<Sieve>,
     pub(super) encoding: &'static Encoding,
     pub(super) stale_after: Duration,
     /// How much of a stream the conditions need.
@@ -106,7 +109,38 @@ impl Rules {
             None => UTF_8,
         };
         let stale_after = collector.input.stale_channel_flush;
-        Ok(Rules { conditional, default: default_rule(), env: env.clone(), encoding, stale_after, head_length })
+        Ok(Rules {
+            conditional,
+            default: default_rule(),
+            env: env.clone(),
+            lake: None,
+            encoding,
+            stale_after,
+            head_length,
+        })
+    }
+
+    /// Reads a dataset's files.
+    pub(crate) fn for_lake(sieve: Sieve) -> Rules {
+        let rule = Rule { name: "lake".into(), ..Arc::unwrap_or_clone(default_rule().0) };
+        Rules {
+            conditional: Vec::new(),
+            default: (Arc::new(rule), Breaker::Json(Json::lines())),
+            env: sieve.env.clone(),
+            lake: Some(sieve),
+            encoding: UTF_8,
+            stale_after: Duration::MAX,
+            head_length: 0,
+        }
+    }
+
+    /// Whether a condition or a rule's field may look at more than `_raw`.
+    pub(super) fn read_fields(&self) -> bool {
+        self.conditional.iter().any(|(condition, (rule, _))| {
+            !rule.fields.is_empty()
+                || condition.reads_whole_event()
+                || condition.fields().iter().any(|name| name != "_raw")
+        })
     }
 
     /// The first rule whose condition holds for the start of a stream. One that throws does not hold.

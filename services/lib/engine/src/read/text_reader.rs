@@ -13,7 +13,7 @@ use super::reader::Findings;
 use super::stream::{Buffer, Filled, Opener, Window};
 use super::{Chunk, EVENT_LIMIT, Position, Rule, Rules, Text, event_too_large};
 
-const LOOKAHEAD: usize = 16 << 10;
+pub(super) const LOOKAHEAD: usize = 16 << 10;
 
 /// The window, and what is known of the text that follows it.
 struct Feed {

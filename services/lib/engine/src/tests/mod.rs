@@ -159,6 +159,7 @@ pub(crate) fn input(content: impl AsRef<[u8]>) -> Input {
         reference_ms: None,
         resume: None,
         may_grow: false,
+        identity: Default::default(),
     }
 }
 
@@ -261,7 +262,7 @@ impl Write for Writing {
 }
 
 impl File for Writing {
-    fn finish(self: Box<Self>, events: u64) -> io::Result<()> {
+    fn finish(self: Box<Self>, events: u64, _: Option<&trawl_expr::Bounds>) -> io::Result<()> {
         assert!(events > 0, "no file is empty");
         self.finished.lock().push(Stored { events, ..self.stored });
         Ok(())

@@ -78,7 +78,7 @@ pub(crate) fn script(source: &str) -> Result<Program, Refusal> {
     })?
 }
 
-fn constant(tree: &Expression) -> Option<Value> {
+pub(crate) fn constant(tree: &Expression) -> Option<Value> {
     match tree.without_parentheses() {
         Expression::NullLiteral(_) => Some(Value::Null),
         Expression::BooleanLiteral(literal) => Some(literal.value.into()),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use trawl_expr::Expr;
 
 use super::syntax::{SOME_TIME_MS, path_tokens};
-use super::{Purpose, Report};
+use super::{Purpose, Report, pipelines};
 use crate::config::secret::PARTS;
 use crate::config::{Collector, Discovery, Extractor, Pagination, Paging, Rest, SourceConf};
 use crate::schema::{Reading, Site, Syntax};
@@ -17,11 +17,24 @@ pub fn find(catalog: &Catalog, reading: &Reading, report: &mut Report<'_>) {
     let object = report.object;
     match object.kind {
         Kind::Collector => collector(&catalog.collectors[&object.id], reading, report),
-        Kind::Pipeline => disabled_groups(&object.body["conf"], "conf.", "functions", report),
-        Kind::Routes => disabled_groups(&object.body, "", "routes", report),
+        Kind::Pipeline => {
+            disabled_groups(&object.body["conf"], "conf.", "functions", report);
+            pipelines::functions(&catalog.pipelines[&object.id], report);
+            pipelines::cycle(catalog, &object.id, report);
+        }
+        Kind::Routes => {
+            disabled_groups(&object.body, "", "routes", report);
+            catalog.routes.iter().for_each(|table| pipelines::routes(table, report));
+        }
+        Kind::Lookup => pipelines::lookup_table(&catalog.lookups[&object.id], report),
+        Kind::Destination if catalog.aliases.contains_key(&object.id) => pipelines::alias(catalog, &object.id, report),
+        Kind::Destination => {
+            catalog.destinations.get(&object.id).into_iter().for_each(|it| super::network::find(it, report))
+        }
         Kind::Secret => secret(&reading.tidy, report),
         _ => {}
     }
+    super::lake::find(catalog, report);
     for (path, conf) in [("", &reading.tidy), ("collector.conf.", &reading.tidy["collector"]["conf"])] {
         if conf["rejectUnauthorized"] == false {
             let message = "false has no effect: certificates are verified unless the executor has --allow-insecure-tls";

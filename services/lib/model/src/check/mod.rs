@@ -1,6 +1,9 @@
 //! Finds everything that is wrong with a set of objects.
 
+mod lake;
 mod mistakes;
+mod network;
+mod pipelines;
 mod references;
 mod syntax;
 
@@ -78,7 +81,14 @@ fn texts(reading: &Reading, report: &mut Report<'_>) {
         for (range, placeholder::Placeholder { label, .. }) in open {
             // A search or a password can look like one by chance.
             let is_doubtful = site.syntax == Syntax::Plain && range.len() < site.text.len();
-            let or_else = if is_doubtful { ", or list the field in `verbatim` if this is none" } else { "" };
+            let or_else = match site.syntax {
+                Syntax::Shell => {
+                    " with only letters, digits and _./:@%+=,- (a script takes other text through `envVars`), or list \
+                     the field in `verbatim` if this is none"
+                }
+                _ if is_doubtful => ", or list the field in `verbatim` if this is none",
+                _ => "",
+            };
             if labels.insert(label.clone()) {
                 report.unfinished(
                     &site.path,

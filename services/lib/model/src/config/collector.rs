@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Filesystem, HealthCheck, Http, Rest, S3, Schedule, Splunk};
-use crate::schema::marks::{self, inert, refused};
+use super::{Hidden, Preprocess, Script};
+use crate::schema::marks::{self, inert};
 
 /// A saved collection job.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -56,7 +57,7 @@ impl Collector {
 
     /// Whether the source is a tree of files or objects, whose state is a record of each one read.
     pub fn reads_objects(&self) -> bool {
-        matches!(self.collector.source, SourceConf::Filesystem(_) | SourceConf::S3(_))
+        matches!(self.collector.source, SourceConf::Filesystem(_) | SourceConf::S3(_) | SourceConf::Lake(_))
     }
 }
 
@@ -78,18 +79,23 @@ pub struct CollectorSpec {
 /// The types of source.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "conf", rename_all = "snake_case")]
-#[schemars(extend("x-unsupported" = ["azure_blob", "google_cloud_storage", "cribl_lake", "lake", "database", "script"]))]
+#[schemars(extend("x-unsupported" = ["azure_blob", "google_cloud_storage", "database"]))]
+#[schemars(extend("x-aliases" = {"cribl_lake": "lake"}))]
 pub enum SourceConf {
     /// Files in a folder.
     Filesystem(Filesystem),
     /// Objects in an S3 bucket.
     S3(Box<S3>),
+    /// A dataset of the Lake.
+    Lake(super::LakeCollector),
     /// An HTTP API.
     Rest(Box<Rest>),
     /// Whether HTTP endpoints answer.
     HealthCheck(Box<HealthCheck>),
     /// The results of a Splunk search.
     Splunk(Box<Splunk>),
+    /// What shell scripts print.
+    Script(Script),
 }
 
 impl SourceConf {
@@ -98,16 +104,19 @@ impl SourceConf {
         match self {
             SourceConf::Filesystem(_) => "filesystem",
             SourceConf::S3(_) => "s3",
+            SourceConf::Lake(_) => "lake",
             SourceConf::Rest(_) => "rest",
             SourceConf::HealthCheck(_) => "health_check",
             SourceConf::Splunk(_) => "splunk",
+            SourceConf::Script(_) => "script",
         }
     }
 
     /// The HTTP settings of a source that has them.
     pub fn http(&self) -> Option<&Http> {
         match self {
-            SourceConf::Filesystem(_) | SourceConf::S3(_) => None,
+            SourceConf::Filesystem(_) | SourceConf::S3(_) | SourceConf::Lake(_) => None,
+            SourceConf::Script(_) => None,
             SourceConf::Rest(conf) => Some(&conf.http),
             SourceConf::HealthCheck(conf) => Some(&conf.http),
             SourceConf::Splunk(conf) => Some(&conf.http),
@@ -118,8 +127,10 @@ impl SourceConf {
 /// How a collector's bytes become events, and where those go.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = inert(&["type"]), transform = refused(&["preprocess"]))]
+#[schemars(transform = inert(&["type"]))]
 pub struct Input {
+    /// A program that the bytes pass first; see [`Input::custom_command`].
+    preprocess: Option<Preprocess>,
     /// The rulesets to try, in order. A health check or a Splunk search that names none gets a built-in one.
     #[schemars(with = "Vec<marks::RulesetId>")]
     pub breaker_rulesets: Vec<String>,
@@ -141,6 +152,14 @@ pub struct Input {
     /// The destination of all events, when they do not go to the routes.
     #[schemars(with = "Option<marks::DestinationId>", extend("x-when" = {"sendToRoutes": [false]}))]
     pub output: Option<String>,
+}
+
+impl Input {
+    /// The custom command and its arguments, unless it is disabled.
+    pub fn custom_command(&self) -> Option<(&str, &[Hidden])> {
+        let preprocess = self.preprocess.as_ref()?;
+        Some((preprocess.command.as_deref()?, &preprocess.args))
+    }
 }
 
 /// A field to set on an event.

@@ -121,6 +121,18 @@ pub enum Target {
     Filesystem(FilesystemDestination),
     /// An S3 bucket.
     S3(Box<S3Destination>),
+    /// A dataset of the Lake.
+    Lake(super::LakeDestination),
+    /// Any HTTP endpoint.
+    Webhook(Box<super::Webhook>),
+    /// Splunk's HTTP Event Collector.
+    #[serde(rename = "splunk_hec")]
+    SplunkHec(Box<super::SplunkHec>),
+    /// Elasticsearch's bulk API.
+    Elastic(Box<super::Elastic>),
+    /// A receiver of OpenTelemetry logs.
+    #[serde(rename = "open_telemetry")]
+    OpenTelemetry(Box<super::OpenTelemetry>),
     /// Nowhere.
     DevNull,
     /// Standard output, which only `--output -` can name.

@@ -11,14 +11,19 @@
 mod authentication;
 mod aws;
 mod collector;
+pub(crate) mod default_destination;
 mod destination;
 mod discovery;
 mod filesystem;
+pub mod functions;
 mod group;
 mod health_check;
 mod hidden;
 mod hmac;
 mod http;
+mod lake;
+mod lookup_table;
+mod network;
 mod pagination;
 mod pipeline;
 mod rest;
@@ -26,7 +31,9 @@ mod routes;
 mod ruleset;
 mod s3;
 mod schedule;
+mod script;
 pub(crate) mod secret;
+mod sending;
 mod splunk;
 pub(crate) mod variable;
 
@@ -44,13 +51,21 @@ pub use health_check::HealthCheck;
 pub use hidden::Hidden;
 pub use hmac::HmacFunction;
 pub use http::{Collect, Http, Method, Pair, RetryRules, RetryType};
+pub use lake::{Dataset, DatasetFormat, LakeCollector, LakeDestination, StorageLocation};
+pub use lookup_table::LookupTable;
+pub use network::{
+    Elastic, ElasticAuth, ElasticAuthMethod, ElasticVersion, HecToken, Metadata, OpenTelemetry, OtlpCompression,
+    OtlpProtocol, SplunkHec, Webhook, WebhookFormat, WebhookMethod, WriteAction,
+};
 pub use pagination::{OffsetPaging, PagePaging, Pagination, Paging};
-pub use pipeline::{Eval, Function, Pipeline, PipelineConf, Step};
+pub use pipeline::{Function, Pipeline, PipelineConf, Step};
 pub use rest::Rest;
 pub use routes::{Route, Routes};
 pub use ruleset::{Breaker, Csv, Header, JsonArray, Rule, Ruleset, Timestamp};
 pub use s3::S3;
 pub use schedule::{Dedupe, LogLevel, Mode, RunSettings, Schedule, StateTracking};
+pub use script::{Preprocess, Script};
+pub use sending::{Receiver, Receivers, SenderAuth, SenderLogin, Sending, StatusRetry, Tls};
 pub use splunk::{OutputMode, Splunk};
 
 pub use crate::schema::parse;

@@ -51,6 +51,7 @@ marks! {
     Credential = {"type": "string", "x-secrecy": "whole"};
     UserName = {"type": "string", "x-secrecy": "user-name"};
     Script = {"type": "string", "x-syntax": "script", "x-secrecy": "within"};
+    Shell = {"type": "string", "x-syntax": "shell", "x-secrecy": "within"};
     Json = {"type": "string", "x-syntax": "json"};
     Regex = {"type": "string", "x-syntax": "regex"};
     Path = {"type": "string", "x-syntax": "path"};
@@ -67,6 +68,9 @@ marks! {
     PipelineId = {"type": "string", "x-syntax": {"id": "Pipeline"}};
     DestinationId = {"type": "string", "x-syntax": {"id": "Destination"}};
     HmacFunctionId = {"type": "string", "x-syntax": {"id": "HmacFunction"}};
+    DatasetId = {"type": "string", "x-syntax": {"id": "Dataset"}};
+    StorageLocationId = {"type": "string", "x-syntax": {"id": "StorageLocation"}};
+    LookupId = {"type": "string", "x-syntax": {"id": "Lookup"}};
     SecretId = {"type": "string", "x-syntax": {"id": "Secret"}};
 }
 

@@ -19,9 +19,10 @@ use serde_json::Value;
 use trawl_expr::Expr;
 
 use self::shape::Shape;
+use crate::config::default_destination::DefaultDestination;
 use crate::config::secret::Secret;
 use crate::config::variable::Variable;
-use crate::config::{Collector, Destination, Group, HmacFunction, Pipeline, Routes, Ruleset};
+use crate::config::{Collector, Dataset, Destination, Group, HmacFunction, Pipeline, Routes, Ruleset, StorageLocation};
 use crate::{Kind, Object, Problem, Problems, Severity};
 
 /// What a piece of text is written in.
@@ -37,6 +38,8 @@ pub enum Syntax {
     /// An expression if it has a quote, backtick or parenthesis and parses, and otherwise text.
     Request,
     Script,
+    /// A shell script, or an argument that may be one.
+    Shell,
     Json,
     Regex,
     Path,
@@ -126,10 +129,16 @@ pub fn read(object: &Object) -> Reading {
         Kind::Routes => Shape::of::<Routes>,
         Kind::HmacFunction => Shape::of::<HmacFunction>,
         Kind::Destination => Shape::of::<Destination>,
+        Kind::StorageLocation => Shape::of::<StorageLocation>,
+        Kind::Dataset => Shape::of::<Dataset>,
         Kind::Secret => Shape::of::<Secret>,
         Kind::Variable => Shape::of::<Variable>,
+        Kind::Lookup => Shape::of::<crate::config::LookupTable>,
         Kind::Group => Shape::of::<Group>,
     });
+    static ALIAS: OnceLock<Shape> = OnceLock::new();
+    let shape =
+        if DefaultDestination::describes(object) { ALIAS.get_or_init(Shape::of::<DefaultDestination>) } else { shape };
     let mut reading = walk::walk(shape, &object.body);
     if let Some(fields) = reading.tidy.as_object_mut() {
         fields.insert("id".into(), object.id.clone().into());

@@ -48,8 +48,10 @@ pub fn rule(path: &str) -> Option<Rule> {
         _ => match service.strip_prefix("trawl.v1.")? {
             "AccessService" => access(method),
             "ArtifactService" => artifacts(method),
+            "ClusterService" => (method == "GetStatus").then_some(Rule::Read(Viewer)),
             "ConfigService" => config(method),
             "JobService" => jobs(method),
+            "LakeService" => lake(method),
             "ScheduleService" => schedules(method),
             "StateService" => state(method),
             "AccessStoreService"
@@ -57,6 +59,7 @@ pub fn rule(path: &str) -> Option<Rule> {
             | "ConfigStoreService"
             | "DispatchService"
             | "JobStoreService"
+            | "LakeStoreService"
             | "ReapStoreService"
             | "ScheduleStoreService"
             | "TaskStoreService" => Some(Rule::Internal),
@@ -67,6 +70,7 @@ pub fn rule(path: &str) -> Option<Rule> {
 
 fn access(method: &str) -> Option<Rule> {
     Some(match method {
+        "GetCaller" => Rule::Read(Viewer),
         "ListTokens" | "ListAuditEntries" => Rule::Read(Admin),
         "CreateToken" => {
             change!(Admin, |r: CreateTokenRequest| format!("{} ({})", token(&r.name), super::role_name(r.role())))
@@ -117,6 +121,18 @@ fn jobs(method: &str) -> Option<Rule> {
         "RetryJob" => change!(Operator, |r: RetryJobRequest| job(&r.job_id)),
         "KeepJob" => change!(Operator, |r: KeepJobRequest| job(&r.job_id)),
         "DeleteJob" => change!(Operator, |r: DeleteJobRequest| job(&r.job_id)),
+        _ => return None,
+    })
+}
+
+/// The coordinator asks for an admin, besides, when a call brings objects of its own.
+fn lake(method: &str) -> Option<Rule> {
+    Some(match method {
+        "ListDatasets" => Rule::Read(Viewer),
+        "ExpireDatasets" => change!(Operator, |r: ExpireDatasetsRequest| within(&r.group, "")),
+        "RebuildDataset" => {
+            change!(Operator, |r: RebuildDatasetRequest| within(&r.group, &format!("Dataset {}", r.dataset)))
+        }
         _ => return None,
     })
 }

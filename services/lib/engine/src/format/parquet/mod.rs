@@ -13,6 +13,7 @@ mod kind;
 mod levels;
 mod number;
 mod page;
+mod pinned;
 mod row_group;
 mod statistics;
 mod table;
@@ -21,5 +22,6 @@ mod tests;
 mod widen;
 mod writer;
 
+pub(crate) use pinned::PinnedFiller;
 pub(crate) use table::{Schema, Table, TableFiller};
 pub(crate) use writer::ParquetWriter;

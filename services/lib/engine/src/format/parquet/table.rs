@@ -7,12 +7,7 @@ use super::column::{Column, Object, Values};
 use super::kind::Kind;
 use crate::event::Event;
 use crate::json::{self, Field, Key};
-
-/// How many fields get a column of their own.
-const MAX_COLUMNS: usize = 500;
-
-/// The JSON column that holds a row's other fields.
-const OVERFLOW: &str = "_overflow";
+use crate::lake::{MAX_COLUMNS, OVERFLOW};
 
 /// What a job has learnt of one destination's columns. Sharing it keeps the files' schemas alike.
 #[derive(Default)]

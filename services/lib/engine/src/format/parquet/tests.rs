@@ -72,6 +72,7 @@ fn write_row_groups(groups: &[Vec<Value>]) -> Folder {
         partition: "",
         extension: "parquet",
         open: &mut None,
+        bounds: None,
         bytes_written: &mut 0,
     };
     for records in groups {

@@ -1,5 +1,6 @@
 //! Reads a Parquet file as rows, a row group at a time, and hands each row over as a JSON object.
 
+mod lake;
 mod ranges;
 mod rows;
 
@@ -20,6 +21,7 @@ use super::position::probe_text;
 use super::reader::Findings;
 use super::stream::{Cursor, Window};
 use super::{Body, Chunk, EVENT_LIMIT, Layout, Position, Rule, Rules, Text, event_too_large};
+use lake::LakeFile;
 use ranges::Ranges;
 
 /// A chunk is handed over once it has this much text.
@@ -36,6 +38,7 @@ pub struct ParquetReader {
     file: Ranges,
     metadata: ArrowReaderMetadata,
     holds_json: Vec<bool>,
+    pub lake: Option<LakeFile>,
     next_group: usize,
     /// How many rows from the start of `next_group` have been read before.
     skip: u64,
@@ -68,7 +71,18 @@ impl ParquetReader {
         findings.rule_name.clone_from(&rule.name);
         let records = resume.map_or(0, |position| position.records);
         let position = Position { records, offset, probe, rule: rule.name.clone(), ..Position::default() };
-        Ok(ParquetReader { file, metadata, holds_json, next_group: 0, skip: records, batches: None, rule, position })
+        let lake = rules.lake.as_ref().and_then(|sieve| LakeFile::of(&metadata, sieve));
+        Ok(ParquetReader {
+            file,
+            metadata,
+            holds_json,
+            lake,
+            next_group: 0,
+            skip: records,
+            batches: None,
+            rule,
+            position,
+        })
     }
 
     pub fn next_chunk(&mut self) -> io::Result<Option<Chunk>> {
@@ -79,7 +93,14 @@ impl ParquetReader {
         decode(|| {
             while text.len() < CHUNK_BYTES {
                 match self.batches.as_mut().and_then(Iterator::next) {
-                    Some(batch) => rows::write(&batch?, &self.holds_json, null_members, &mut text, &mut records)?,
+                    Some(batch) => {
+                        let batch = batch?;
+                        self.position.records += batch.num_rows() as u64;
+                        match &self.lake {
+                            Some(lake) => lake.write(&batch, &mut text, &mut records)?,
+                            None => rows::write(&batch, &self.holds_json, null_members, &mut text, &mut records)?,
+                        }
+                    }
                     // The rows at hand go first, since the next group may be damaged.
                     None if !records.is_empty() || !self.start_next_group()? => break,
                     None => {}
@@ -90,8 +111,7 @@ impl ParquetReader {
         if records.iter().any(|record| record.len() > EVENT_LIMIT) {
             return Err(event_too_large());
         }
-        let first_record = self.position.records;
-        self.position.records += records.len() as u64;
+        let first_record = self.position.records - records.len() as u64;
         let range = 0..text.len();
         Ok((!records.is_empty()).then(|| Chunk {
             text: Text::checked(text.into(), range, &mut records),
@@ -114,6 +134,10 @@ impl ParquetReader {
             let rows = group.num_rows().max(0);
             if self.skip >= rows as u64 {
                 self.skip -= rows as u64;
+                continue;
+            }
+            if self.lake.as_ref().is_some_and(|lake| !lake.may_keep(group)) {
+                self.position.records += rows as u64 - std::mem::take(&mut self.skip);
                 continue;
             }
             let columns = group.columns().iter().map(|column| column.byte_range());

@@ -1,0 +1,1 @@
+//! Events through a dataset and back.
