@@ -25,7 +25,7 @@ fi
 # Each missing program, as PROGRAM:PACKAGE.
 set --
 has_postgres || set -- postgres:postgresql
-for wanted in minio:minio-server grpcurl:grpcurl buf:buf shellcheck:shellcheck; do
+for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl buf:buf shellcheck:shellcheck; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done
 [ $# -gt 0 ] || exit 0

@@ -1,5 +1,6 @@
 //! Benchmarks of the release binary. Each prints what it measured beside its goal, and none is a test.
 
+mod lake;
 mod runs;
 mod server;
 
@@ -30,6 +31,8 @@ enum Benchmark {
     Fairness,
     /// A page among a million jobs
     Listing,
+    /// The sizes of a 30-day dataset, and replays of it
+    Lake,
     /// A server with nothing to do
     Idle,
 }
@@ -45,6 +48,7 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Slots => server::slots(trawl)?,
             Benchmark::Fairness => server::fairness(trawl),
             Benchmark::Listing => server::listing(trawl)?,
+            Benchmark::Lake => lake::lake(trawl)?,
             Benchmark::Idle => server::idle(trawl)?,
         }
     }

@@ -4,6 +4,7 @@ mod access;
 mod config;
 mod fencing;
 mod harness;
+mod lake;
 mod lifecycle;
 mod reaping;
 mod schedules;

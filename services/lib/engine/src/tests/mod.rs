@@ -2,6 +2,7 @@
 
 mod events;
 mod failures;
+mod functions;
 mod latest;
 mod partitions;
 mod pipelines;
@@ -194,6 +195,7 @@ pub(crate) struct Stored {
     pub extension: String,
     pub bytes: Vec<u8>,
     pub events: u64,
+    pub bounds: Option<trawl_expr::Bounds>,
 }
 
 impl Stored {
@@ -262,9 +264,9 @@ impl Write for Writing {
 }
 
 impl File for Writing {
-    fn finish(self: Box<Self>, events: u64, _: Option<&trawl_expr::Bounds>) -> io::Result<()> {
+    fn finish(self: Box<Self>, events: u64, bounds: Option<&trawl_expr::Bounds>) -> io::Result<()> {
         assert!(events > 0, "no file is empty");
-        self.finished.lock().push(Stored { events, ..self.stored });
+        self.finished.lock().push(Stored { events, bounds: bounds.cloned(), ..self.stored });
         Ok(())
     }
 }
