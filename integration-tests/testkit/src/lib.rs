@@ -1,11 +1,13 @@
 //! Real servers for tests. Each listens on a free loopback port, keeps its data in a scratch folder,
 //! and is stopped and cleaned up when its handle is dropped or the test process dies.
 
+mod etcd;
 mod minio;
 mod postgres;
 mod server;
 mod tools;
 
+pub use etcd::Etcd;
 pub use minio::Minio;
 pub use postgres::Postgres;
 pub use server::free_port;

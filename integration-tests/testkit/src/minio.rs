@@ -1,11 +1,8 @@
 //! An S3 server of a test's own.
 
 use std::fs;
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use crate::server::Server;
 use crate::tool;
@@ -30,7 +27,7 @@ impl Minio {
 
     /// Starts a server and waits until it takes requests.
     pub fn start() -> Self {
-        let minio = Self { server: Server::start("minio", prepare, |server| is_ready(server).unwrap_or(false)) };
+        let minio = Self { server: Server::start("minio", prepare, is_ready) };
         // On a single drive, a bucket is a folder.
         fs::create_dir(minio.server.scratch.join("data").join(minio.bucket())).expect("a bucket");
         minio
@@ -74,23 +71,20 @@ fn prepare(scratch: &Path, port: u16) -> Command {
     command
 }
 
-fn is_ready(server: &Server) -> io::Result<bool> {
-    let mut socket = TcpStream::connect(("127.0.0.1", server.port))?;
-    socket.set_read_timeout(Some(Duration::from_secs(5)))?;
-    socket.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
-    let mut status = String::new();
-    BufReader::new(socket).read_line(&mut status)?;
-    Ok(status.contains(" 200 "))
+fn is_ready(server: &Server) -> bool {
+    server.answers("/minio/health/cluster")
 }
 
 #[cfg(test)]
 mod tests {
+    use std::net::TcpStream;
+
     use super::*;
 
     #[test]
     fn serves_until_dropped_and_leaves_nothing() {
         let minio = Minio::start();
-        assert!(is_ready(&minio.server).unwrap());
+        assert!(is_ready(&minio.server));
         let (port, scratch) = (minio.port(), minio.server.scratch.clone());
         drop(minio);
         assert!(TcpStream::connect(("127.0.0.1", port)).is_err());

@@ -22,9 +22,34 @@ pub struct Postgres {
 impl Postgres {
     /// Starts a server and waits until it takes connections.
     pub fn start() -> Self {
+        Self::with_settings(&["--fsync=off", "--shared_buffers=32MB"])
+    }
+
+    /// A server whose commits wait for the disk, for benchmarks.
+    pub fn durable() -> Self {
+        Self::with_settings(&[])
+    }
+
+    fn with_settings(settings: &[&str]) -> Self {
         let programs = programs();
-        let server = Server::start("postgres", |scratch, port| prepare(&programs, scratch, port), is_ready);
-        Self { server }
+        Self {
+            server: Server::start("postgres", |scratch, port| prepare(&programs, scratch, port, settings), is_ready),
+        }
+    }
+
+    /// The port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.server.port
+    }
+
+    /// Stops it with no checkpoint, and keeps its data.
+    pub fn crash(&mut self) {
+        self.server.crash();
+    }
+
+    /// Starts it again on the same port.
+    pub fn recover(&mut self) {
+        self.server.recover(is_ready);
     }
 
     /// The superuser's URL for the database `postgres`.
@@ -54,7 +79,7 @@ fn programs() -> PathBuf {
     program
 }
 
-fn prepare(programs: &Path, scratch: &Path, port: u16) -> Command {
+fn prepare(programs: &Path, scratch: &Path, port: u16, settings: &[&str]) -> Command {
     if Uid::effective().is_root() {
         chown(scratch, Some(NOBODY), Some(NOBODY)).expect("the scratch folder changes owner");
     }
@@ -68,7 +93,7 @@ fn prepare(programs: &Path, scratch: &Path, port: u16) -> Command {
 
     let mut command = unprivileged(Server::command(programs.join("postgres"), "QUIT", scratch));
     command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string()]).env("LC_ALL", "C");
-    command.args(["--unix_socket_directories=", "--fsync=off", "--shared_buffers=32MB", "--max_connections=200"]);
+    command.args(["--unix_socket_directories=", "--max_connections=200"]).args(settings);
     command
 }
 

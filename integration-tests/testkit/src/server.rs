@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -28,7 +29,7 @@ server=$!
 watcher=$!
 wait "$server"
 kill "$watcher"
-rm -rf "$scratch"
+[ -e "$scratch/keep" ] || rm -rf "$scratch"
 "#;
 
 /// A loopback port that nothing listens on, and that this process has not been given before.
@@ -45,6 +46,7 @@ pub fn free_port() -> u16 {
 /// A running server.
 pub(crate) struct Server {
     supervisor: Child,
+    command: Command,
     pub scratch: PathBuf,
     pub port: u16,
 }
@@ -69,18 +71,56 @@ impl Server {
             let log = NamedTempFile::new().expect("a log file");
             let sink = || log.as_file().try_clone().expect("the log file");
             let port = free_port();
-            let supervisor = prepare(scratch.path(), port).stdin(Stdio::piped()).stdout(sink()).stderr(sink()).spawn();
-            let mut server = Server { supervisor: supervisor.expect("a shell"), scratch: scratch.keep(), port };
-            let deadline = Instant::now() + START_LIMIT;
-            while Instant::now() < deadline && matches!(server.supervisor.try_wait(), Ok(None)) {
-                if ready(&server) {
-                    return server;
-                }
-                sleep(Duration::from_millis(20));
+            let mut command = prepare(scratch.path(), port);
+            let supervisor = command.stdin(Stdio::piped()).stdout(sink()).stderr(sink()).spawn().expect("a shell");
+            let mut server = Server { supervisor, command, scratch: scratch.keep(), port };
+            if server.becomes(&ready) {
+                return server;
             }
             output = fs::read_to_string(log.path()).unwrap_or_default();
         }
         panic!("{name} did not start:\n{output}")
+    }
+
+    fn becomes(&mut self, ready: impl Fn(&Server) -> bool) -> bool {
+        let deadline = Instant::now() + START_LIMIT;
+        while Instant::now() < deadline && matches!(self.supervisor.try_wait(), Ok(None)) {
+            if ready(self) {
+                return true;
+            }
+            sleep(Duration::from_millis(20));
+        }
+        false
+    }
+
+    /// Stops the server as abruptly as a drop does, and keeps its files.
+    pub fn crash(&mut self) {
+        fs::write(self.scratch.join("keep"), "").expect("a scratch file");
+        self.supervisor.wait().expect("the supervisor");
+    }
+
+    /// Starts it again after a crash. A connection of another process may hold its port for a while.
+    pub fn recover(&mut self, ready: impl Fn(&Server) -> bool) {
+        let deadline = Instant::now() + START_LIMIT;
+        loop {
+            self.supervisor = self.command.spawn().expect("a shell");
+            if self.becomes(&ready) {
+                return fs::remove_file(self.scratch.join("keep")).expect("a scratch file");
+            }
+            assert!(Instant::now() < deadline, "the server in {} did not start again", self.scratch.display());
+            sleep(Duration::from_millis(200));
+        }
+    }
+
+    /// Whether an HTTP GET is answered with 200.
+    pub fn answers(&self, path: &str) -> bool {
+        let ask = || {
+            let mut socket = TcpStream::connect(("127.0.0.1", self.port))?;
+            socket.set_read_timeout(Some(Duration::from_secs(5)))?;
+            socket.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())?;
+            BufReader::new(socket).lines().next().transpose()
+        };
+        ask().ok().flatten().is_some_and(|status| status.contains(" 200 "))
     }
 }
 
@@ -88,5 +128,6 @@ impl Drop for Server {
     fn drop(&mut self) {
         // Waiting closes the supervisor's standard input first.
         let _ = self.supervisor.wait();
+        let _ = fs::remove_dir_all(&self.scratch);
     }
 }

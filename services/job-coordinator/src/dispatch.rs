@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde_json::Value;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Request, Response, Status, Streaming};
 use trawl_proto::v1::dispatch_service_server::DispatchService;
@@ -26,7 +26,7 @@ impl DispatchService for Coordinator {
         let Some(Said::Hello(hello)) = inbound.message().await?.and_then(|request| request.message) else {
             return Err(Status::invalid_argument("the stream must start with Hello"));
         };
-        let orchestrator = self.orchestrator(&hello.group)?;
+        let orchestrator = self.employer(&hello.group, &hello.executor).await?;
         let (executor, coordinator) = (hello.executor.clone(), self.clone());
         let (orders, outbound) = mpsc::unbounded_channel();
         let stream = orders.downgrade();
@@ -88,6 +88,20 @@ impl DispatchService for Coordinator {
         Ok(Response::new(ReportSampleResponse { enough: !self.previews.relay(&job_id, lines).await }))
     }
 
+    async fn wake(&self, request: Request<WakeRequest>) -> Result<Response<WakeResponse>, Status> {
+        self.orchestrator(&request.get_ref().group)?.send(Message::Wake);
+        Ok(Response::new(WakeResponse {}))
+    }
+
+    async fn describe_group(
+        &self,
+        request: Request<DescribeGroupRequest>,
+    ) -> Result<Response<DescribeGroupResponse>, Status> {
+        let (asker, answer) = oneshot::channel();
+        self.orchestrator(&request.get_ref().group)?.send(Message::Describe(asker));
+        answer.await.map(Response::new).map_err(|_| Status::unavailable("the orchestrator has stopped"))
+    }
+
     async fn submit_slots(
         &self,
         request: Request<SubmitSlotsRequest>,
@@ -100,7 +114,7 @@ impl DispatchService for Coordinator {
         });
         let jobs: Result<Vec<_>, Status> = planning.await.map_err(|error| Status::internal(error.to_string()))?;
         let created = self.store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
-        self.wake(&group);
+        Coordinator::wake(self, &group);
         let jobs: Vec<_> = created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect();
         if self.is_one_run() {
             jobs.iter().for_each(|job| self.attend(job, None));

@@ -19,7 +19,9 @@ impl Coordinator {
         let counters = job.counters.unwrap_or_default();
         match job.state() {
             JobState::Running => {
-                log(LogLevel::Info, &format!("running under {}", self.options.name));
+                if let Ok(orchestrator) = self.orchestrator(&job.group) {
+                    log(LogLevel::Info, &format!("running under {}", orchestrator.name));
+                }
                 let range = [job.earliest, job.latest].map(|time| time.map(|time| time.to_string()));
                 let args = json!({
                     "collector": job.collector, "mode": job.mode().name(), "earliest": range[0], "latest": range[1],

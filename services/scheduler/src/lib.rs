@@ -27,12 +27,14 @@ use trawl_runtime::{Peers, watch_config};
 #[derive(Clone)]
 pub struct Scheduler {
     peers: Peers,
+    /// A slot that passes while it stands by is late, not missed.
+    started_ms: i64,
 }
 
 impl Scheduler {
     /// A scheduler that answers calls, and submits no slot until it is [`run`](Self::run).
     pub fn new(peers: Peers) -> Self {
-        Self { peers }
+        Self { peers, started_ms: trawl_proto::now_ms() }
     }
 
     /// Adds the gRPC service to `routes`.
@@ -42,7 +44,7 @@ impl Scheduler {
 
     /// Runs the schedules of one group, or of all, until `stop`. It waits out any outage of its peers.
     pub async fn run(&self, only_group: Option<String>, stop: CancellationToken) {
-        let started_ms = trawl_proto::now_ms();
+        let started_ms = self.started_ms;
         let mut versions = watch_config(self.peers.store.clone());
         // A task for each group, so that one whose orchestrator is away holds up no other.
         let (mut known, mut tasks) = (HashSet::new(), JoinSet::new());

@@ -1,6 +1,6 @@
 //! The executor's stream to its orchestrator, and the attempts that outlive any one such stream.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tonic::{Status, Streaming};
 use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::work_request::Message;
 use trawl_proto::v1::{Attempt, AttemptEnd, Counters, Hello, Outcome, Pulse, WorkRequest, WorkResponse};
-use trawl_runtime::{Backoff, roomy};
+use trawl_runtime::{Backoff, is_passing, roomy};
 
 use crate::Executor;
 use crate::attempt::{self, Control};
@@ -24,6 +24,8 @@ const DRAIN: Duration = Duration::from_millis(3500);
 /// How long a drained executor waits for the orchestrator to read its last words.
 const FAREWELL: Duration = Duration::from_millis(300);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many ends are said again to each new orchestrator. No more can be unrecorded than were running at once.
+const REPEATED_ENDS: usize = 1024;
 
 type Outbox = mpsc::UnboundedSender<WorkRequest>;
 
@@ -37,13 +39,15 @@ pub struct Worker {
     stop: CancellationToken,
     running: HashMap<tokio::task::Id, (Attempt, Arc<Control>)>,
     tasks: JoinSet<AttemptEnd>,
+    last_ends: VecDeque<AttemptEnd>,
     /// Set once `stop` has been seen.
     drain_until: Option<Instant>,
 }
 
 impl Worker {
     pub fn new(executor: Arc<Executor>, stop: CancellationToken) -> Self {
-        Self { executor, stop, running: HashMap::new(), tasks: JoinSet::new(), drain_until: None }
+        let (running, tasks, last_ends) = Default::default();
+        Self { executor, stop, running, tasks, last_ends, drain_until: None }
     }
 
     pub async fn run(mut self) {
@@ -58,7 +62,11 @@ impl Worker {
                     self.executor.jobs.forget(|_| true);
                 }
                 Some(Err(status)) => {
-                    tracing::debug!("no orchestrator yet: {}", status.message());
+                    if is_passing(&status) {
+                        tracing::debug!("no orchestrator yet: {}", status.message());
+                    } else {
+                        tracing::warn!("the orchestrator refuses this executor: {}", status.message());
+                    }
                     stop.run_until_cancelled(backoff.wait()).await;
                 }
                 None => {}
@@ -76,6 +84,7 @@ impl Worker {
             group: self.executor.options.group.clone(),
             cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
             running: self.running.values().map(|(attempt, _)| attempt.clone()).collect(),
+            ended: self.last_ends.iter().cloned().collect(),
         };
         say(&outbox, Message::Hello(hello));
         let mut client = roomy!(DispatchServiceClient::new(self.executor.peers.coordinator.clone()));
@@ -140,7 +149,12 @@ impl Worker {
                 },
             )
         });
-        AttemptEnd { attempt: self.running.remove(&id).map(|(attempt, _)| attempt), ..end }
+        let end = AttemptEnd { attempt: self.running.remove(&id).map(|(attempt, _)| attempt), ..end };
+        if self.last_ends.len() == REPEATED_ENDS {
+            self.last_ends.pop_front();
+        }
+        self.last_ends.push_back(end.clone());
+        end
     }
 
     fn pulse(&self) -> Pulse {

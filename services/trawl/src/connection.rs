@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use tokio::time::Instant;
-use trawl_proto::v1::Takeover;
 use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
 use trawl_proto::v1::config_service_client::ConfigServiceClient;
 use trawl_proto::v1::job_service_client::JobServiceClient;
@@ -15,14 +14,10 @@ use crate::cli::Global;
 use crate::data_dir::{DataDir, Holder, Lock};
 use crate::exit::Usage;
 use crate::node::{ExecutorArgs, Node, Workers};
+use crate::roles::{RoleArgs, variable};
 
 /// How long a command waits for another to finish with the data directory.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-
-/// `TRAWL_TOKEN`, unless it is unset or blank.
-pub fn given_token() -> Option<String> {
-    std::env::var("TRAWL_TOKEN").ok().filter(|token| !token.trim().is_empty())
-}
 
 pub struct Connection {
     pub channel: Channel,
@@ -65,7 +60,7 @@ impl Connection {
                 Err(Holder::Command(_)) => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         };
-        let node = Node::open(&data, global, Takeover::OneRun, None).await?;
+        let node = Node::open(&data, global, &RoleArgs::default(), None).await?;
         let workers = match lock {
             Some((executor, lock)) => Some((node.work(&data, &global.group, executor).await?, lock)),
             None => None,
@@ -79,7 +74,7 @@ impl Connection {
                 DataDir::locate(global.data_dir.as_deref())?.join("private/token"),
             )?)
         };
-        let token = given_token().map_or_else(saved, Ok);
+        let token = variable("TRAWL_TOKEN").map_or_else(saved, Ok);
         let token = token.map_err(|_| {
             Usage("set TRAWL_TOKEN to a token of the server: there is none in the data directory".into())
         })?;
@@ -124,7 +119,7 @@ impl Connection {
         if let Some((workers, _lock)) = self.workers.take() {
             workers.stop().await;
             node.flush().await;
-            node.artifacts.reap_once().await;
+            node.reap_once().await;
         } else {
             node.flush().await;
         }

@@ -3,14 +3,19 @@
 //! Every command but `check` is a client of the public API, whether the services are in this process or behind
 //! `--server`.
 
+mod captain;
 mod cli;
 mod connection;
 mod data_dir;
+mod duties;
 mod exit;
+mod listener;
 mod logging;
 mod node;
+mod roles;
 mod server;
 mod signal;
+mod status;
 
 use clap::Parser;
 

@@ -1,104 +1,115 @@
-//! `trawl serve`: the services behind one listener, until a signal.
+//! `trawl serve`: a process's life, from its flags to a signal. An embedded server is a cluster of one.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
-use trawl_proto::v1::Takeover;
-use trawl_runtime::auth::{Gate, ServerTokens};
+use trawl_proto::v1::MemberRole::{JobCoordinator, TaskExecutor};
+use trawl_runtime::auth::ServerTokens;
 
 use crate::cli::Global;
-use crate::connection::given_token;
-use crate::data_dir::{DataDir, Holder};
+use crate::data_dir::{DataDir, Holder, Lock};
 use crate::exit::Usage;
+use crate::listener::Listener;
 use crate::node::{ExecutorArgs, Node};
+use crate::roles::{RoleArgs, variable};
+
+/// In a cluster, how long a process that is stopping keeps its offices for the sake of its own executor's drain.
+const LAST_ORDERS: Duration = Duration::from_millis(200);
+const LAST_LOGS: Duration = Duration::from_millis(500);
 
 /// Run schedules and jobs, and serve the gRPC API
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address of the API
-    #[arg(long, env = "TRAWL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7700")]
-    listen: String,
-    /// A folder or s3://bucket/prefix for job logs [default: the data directory]
-    #[arg(long, env = "TRAWL_ARTIFACT_URL", value_name = "URL")]
-    artifact_url: Option<String>,
+    /// The address of the API [default: 127.0.0.1:7700, or a free port without the job-coordinator]
+    #[arg(long, env = "TRAWL_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+    #[command(flatten)]
+    roles: RoleArgs,
     #[command(flatten)]
     executor: ExecutorArgs,
 }
 
 impl Serve {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
+        self.roles.check()?;
         let shutdown = crate::signal::shutdown()?;
         let data = DataDir::open(global.data_dir.as_deref())?;
-        let mut lock = match data.try_lock()? {
-            Ok(lock) => lock,
-            Err(Holder::Server(holder) | Holder::Command(holder)) => {
-                bail!("another trawl ({holder}) is running jobs from the data directory {}", data.root().display())
+        let mut lock = self.roles.etcd().is_none().then(|| lock(&data)).transpose()?;
+        let tokens = self.tokens(&data)?;
+        let socket = self.bind().await?;
+        let address = socket.local_addr()?;
+        let url = match self.roles.advertise.clone() {
+            None if lock.is_none() && address.ip().is_unspecified() => {
+                bail!(Usage(format!("give --advertise: other processes cannot call {address}")))
             }
+            given => given.unwrap_or_else(|| local_url(address)),
         };
-        let tokens = tokens(&data)?;
-        let listener =
-            TcpListener::bind(&self.listen).await.with_context(|| format!("cannot listen on {}", self.listen))?;
-        let address = listener.local_addr()?;
-        let node = Node::open(&data, global, Takeover::Boot, self.artifact_url.as_deref()).await?;
-        let mut workers = node.work(&data, &global.group, &self.executor).await?;
+        let opening = Node::open(&data, global, &self.roles, Some(url));
+        let Some(node) = shutdown.run_until_cancelled(opening).await.transpose()? else { return Ok(()) };
 
-        let (health, health_service) = tonic_health::server::health_reporter();
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(trawl_proto::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+        let (drain, stop) = (CancellationToken::new(), CancellationToken::new());
+        let executor =
+            self.roles.has(TaskExecutor).then(|| node.execute(&data, &global.group, &self.executor, drain.clone()));
+        let serving = async {
+            // A job that came in sooner would be taken for one that the last shutdown interrupted.
+            if node.is_embedded() && shutdown.run_until_cancelled(node.coordinator.leads(&global.group)).await.is_none()
+            {
+                return Ok(());
+            }
+            let mut listener = Listener::start(socket, &node, tokens).await?;
+            node.membership.start();
+            lock.iter_mut().try_for_each(|lock| lock.sign(&local_url(address)))?;
+            tracing::info!(
+                "{} is listening on {address}, with data in {}",
+                node.membership.id(),
+                data.root().display()
+            );
+            let served = shutdown.run_until_cancelled(listener.serve(&node)).await;
+            listener.wind_down().await;
+            served.unwrap_or(Ok(()))
         };
-        let routes = node
-            .routes
-            .clone()
-            .add_service(health_service)
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?);
-        let gate = Gate::new(node.peers.store.clone(), tokens);
-        let serving = Server::builder()
-            .layer(gate)
-            .serve_with_incoming(routes, TcpIncoming::from(listener).with_nodelay(Some(true)));
-        let mut serving = tokio::spawn(serving);
-        lock.sign(&local_url(address))?;
-        tracing::info!("listening on {address}, with data in {}", data.root().display());
+        let life = async {
+            let served = serving.await;
+            tracing::info!("stopping");
+            drain.cancel();
+            let mut drained = futures::future::maybe_done(futures::future::OptionFuture::from(executor));
+            let _ = timeout(if node.is_embedded() { Duration::MAX } else { LAST_ORDERS }, &mut drained).await;
+            node.membership.describe(|own| own.leaving = true);
+            stop.cancel();
+            drained.await;
+            served
+        };
+        let (served, ()) = tokio::join!(life, node.do_duties(&stop));
+        let _ = tokio::join!(node.membership.leave(), timeout(LAST_LOGS, node.flush()));
+        served
+    }
 
-        let stop = CancellationToken::new();
-        let background = async {
-            tokio::join!(
-                node.scheduler.run(Some(global.group.clone()), stop.clone()),
-                node.artifacts.reap(stop.clone())
-            )
-        };
-        let result = tokio::select! {
-            () = shutdown.cancelled() => Ok(()),
-            error = workers.failure() => Err(error),
-            served = &mut serving => served?.context("the listener failed"),
-            _ = background => Ok(()),
-        };
-        tracing::info!("stopping");
-        health.set_service_status("", tonic_health::ServingStatus::NotServing).await;
-        workers.stop().await;
-        let _ = tokio::time::timeout(std::time::Duration::from_millis(500), node.flush()).await;
-        result
+    async fn bind(&self) -> anyhow::Result<TcpListener> {
+        let default = if self.roles.has(JobCoordinator) { "127.0.0.1:7700" } else { "127.0.0.1:0" };
+        let address = self.listen.as_deref().unwrap_or(default);
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+    }
+
+    /// The first admin token is in the environment, or else in a coordinator's data directory, where commands look
+    /// for it too.
+    fn tokens(&self, data: &DataDir) -> anyhow::Result<ServerTokens> {
+        let mut admin = variable("TRAWL_TOKEN");
+        if admin.is_none() && self.roles.has(JobCoordinator) {
+            admin = Some(data.secret("token")?);
+            tracing::info!("the admin token is in {}", data.private("token").display());
+        }
+        Ok(ServerTokens::new(admin.as_deref(), variable("TRAWL_CLUSTER_TOKEN").as_deref()).map_err(Usage)?)
     }
 }
 
-/// The first admin token is in the environment, or else in the data directory, where commands look for it too.
-fn tokens(data: &DataDir) -> anyhow::Result<ServerTokens> {
-    let admin = given_token().map_or_else(
-        || {
-            data.secret("token")
-                .inspect(|_| tracing::info!("the admin token is in {}", data.private("token").display()))
-        },
-        Ok,
-    )?;
-    let cluster = std::env::var("TRAWL_CLUSTER_TOKEN").ok();
-    Ok(ServerTokens::new(Some(&admin), cluster.as_deref()).map_err(Usage)?)
+fn lock(data: &DataDir) -> anyhow::Result<Lock> {
+    data.try_lock()?.or_else(|(Holder::Server(holder) | Holder::Command(holder))| {
+        bail!("another trawl ({holder}) is running jobs from the data directory {}", data.root().display())
+    })
 }
 
 /// How a command on this machine reaches the listener.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::time::Instant;
-use trawl_proto::v1::{Assignment, Attempt, AttemptEnd, Hello, Outcome, Placement, WorkResponse};
+use trawl_proto::v1::{Assignment, Attempt, AttemptEnd, ExecutorLoad, Hello, Job, Outcome, Placement, WorkResponse};
 
 /// The way to an executor.
 pub type Orders = mpsc::UnboundedSender<WorkResponse>;
@@ -15,6 +15,8 @@ pub struct Executor {
     pub is_draining: bool,
     /// By job: its attempts, each with whether it may still be told to stop.
     pub running: HashMap<String, HashMap<Attempt, bool>>,
+    /// What it had told earlier orchestrators when it joined, until the next audit.
+    earlier_ends: HashMap<Attempt, AttemptEnd>,
     orders: Orders,
 }
 
@@ -48,7 +50,9 @@ impl Roster {
     }
 
     pub fn join(&mut self, hello: Hello, orders: Orders) {
-        let mut executor = Executor { cores: hello.cores.max(1), is_draining: false, running: HashMap::new(), orders };
+        let earlier_ends = hello.ended.into_iter().filter_map(|end| Some((end.attempt.clone()?, end))).collect();
+        let mut executor =
+            Executor { cores: hello.cores.max(1), is_draining: false, running: HashMap::new(), earlier_ends, orders };
         for attempt in hello.running {
             executor.running.entry(attempt.job_id.clone()).or_default().insert(attempt, true);
         }
@@ -111,9 +115,31 @@ impl Roster {
         }
     }
 
+    pub fn loads(&self) -> HashMap<String, ExecutorLoad> {
+        let load = |known: &Executor| ExecutorLoad {
+            cores: known.cores,
+            tasks: known.running.values().map(HashMap::len).sum::<usize>() as u32,
+        };
+        self.executors.iter().map(|(id, known)| (id.clone(), load(known))).collect()
+    }
+
+    /// Whether the store has more of a job's tasks in flight than can be accounted for.
+    pub fn misses_attempts_of(&self, job: &Job) -> bool {
+        let known: usize =
+            self.executors.values().filter_map(|known| known.running.get(&job.id)).map(HashMap::len).sum();
+        self.absent.is_empty() && job.tasks.unwrap_or_default().running as usize > known
+    }
+
     /// Compares the attempts that the store has in flight with what the executors are running. Stops those
-    /// that the store has fenced, and returns an end for each that nobody is running.
-    pub fn audit(&mut self, placements: Vec<Placement>, already_ended: &[AttemptEnd]) -> Vec<AttemptEnd> {
+    /// that the store has fenced, and returns an end for each that nobody is running. An executor that is
+    /// not `employed` is let go, and has no grace.
+    pub fn audit(
+        &mut self,
+        placements: Vec<Placement>,
+        already_ended: &[AttemptEnd],
+        employed: impl Fn(&str) -> bool,
+    ) -> Vec<AttemptEnd> {
+        self.executors.retain(|id, _| employed(id));
         let now = Instant::now();
         let ended: HashSet<_> = already_ended.iter().filter_map(|end| end.attempt.as_ref()).collect();
         let (mut current, mut lost, mut absent) = (HashSet::new(), Vec::new(), HashMap::new());
@@ -123,23 +149,26 @@ impl Roster {
                 Some(known) => {
                     known.running.get(&attempt.job_id).is_some_and(|attempts| attempts.contains_key(&attempt))
                 }
+                None if !employed(&executor) => false,
                 None => {
                     let expiry = self.absent.get(&executor).copied().unwrap_or(now + self.grace);
-                    (expiry > now).then(|| absent.insert(executor, expiry)).is_some()
+                    (expiry > now).then(|| absent.insert(executor.clone(), expiry)).is_some()
                 }
             };
             if is_alive {
                 current.insert(attempt);
             } else {
-                lost.push(AttemptEnd {
+                let told = self.executors.get_mut(&executor).and_then(|known| known.earlier_ends.remove(&attempt));
+                lost.push(told.unwrap_or(AttemptEnd {
                     attempt: Some(attempt),
                     outcome: Outcome::Stopped.into(),
                     ..Default::default()
-                });
+                }));
             }
         }
         self.absent = absent;
         for executor in self.executors.values_mut() {
+            executor.earlier_ends = HashMap::new();
             for job_id in executor.running.keys().cloned().collect::<Vec<_>>() {
                 executor.stop_where(&job_id, |attempt| !current.contains(attempt));
             }

@@ -40,12 +40,17 @@ impl Channel {
 
     /// Calls the server at `url`, connecting on first use and again after a loss.
     pub fn remote(url: &str, token: &str) -> Result<Self, BoxError> {
+        Self::watchful(url, token, Duration::from_secs(30))
+    }
+
+    /// Like [`remote`](Self::remote), but its calls fail once the server has been silent for `patience`.
+    pub(crate) fn watchful(url: &str, token: &str, patience: Duration) -> Result<Self, BoxError> {
         let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
         bearer.set_sensitive(true);
         let connection = Endpoint::from_shared(url.to_owned())?
-            .connect_timeout(Duration::from_secs(5))
-            .http2_keep_alive_interval(Duration::from_secs(20))
-            .keep_alive_timeout(Duration::from_secs(10))
+            .connect_timeout(patience.min(Duration::from_secs(5)))
+            .http2_keep_alive_interval(patience / 3)
+            .keep_alive_timeout(patience * 2 / 3)
             .connect_lazy();
         Ok(Self::new(connection.map_request(move |mut request: Request<Body>| {
             request.headers_mut().insert(AUTHORIZATION, bearer.clone());

@@ -2,6 +2,7 @@
 
 pub mod auth;
 mod channel;
+pub mod cluster;
 mod config_watch;
 pub mod objects;
 pub mod problems;

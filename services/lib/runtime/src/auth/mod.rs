@@ -4,7 +4,7 @@
 //! of `policy`, writes changes to the audit log, and tells the handler who the [`caller`] is.
 
 mod audit;
-mod body;
+pub(crate) mod body;
 mod caller;
 mod gate;
 mod policy;

@@ -1,0 +1,58 @@
+//! The ClusterService: this process's view, with each orchestrator's word on its own group.
+
+use std::time::Duration;
+
+use tonic::{Request, Response, Status};
+use trawl_proto::v1::cluster_service_server::ClusterService;
+use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
+use trawl_proto::v1::{DescribeGroupRequest, ExecutorStatus, GetStatusRequest, GetStatusResponse, GroupStatus};
+use trawl_runtime::Channel;
+use trawl_runtime::cluster::{Membership, Office, View, to_group};
+
+/// The status is wanted most when an orchestrator does not answer.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Reporter {
+    pub membership: Membership,
+    pub coordinator: Channel,
+}
+
+#[tonic::async_trait]
+impl ClusterService for Reporter {
+    async fn get_status(&self, _: Request<GetStatusRequest>) -> Result<Response<GetStatusResponse>, Status> {
+        let view = self.membership.view();
+        let holder = |office| view.holder(&office).map(|holder| holder.member.clone()).unwrap_or_default();
+        let groups: Vec<_> = view.groups().into_iter().map(|group| self.group(&view, group)).collect();
+        Ok(Response::new(GetStatusResponse {
+            scheduler: holder(Office::Scheduler),
+            coordinator: holder(Office::Coordinator),
+            leader_absence: self.membership.leader_absence(None).unwrap_or_default(),
+            members: view.members().cloned().collect(),
+            groups: futures::future::join_all(groups).await,
+        }))
+    }
+}
+
+impl Reporter {
+    async fn group(&self, view: &View, group: &str) -> GroupStatus {
+        let orchestrator = view.holder(&Office::Orchestrator(group.to_owned())).cloned();
+        let mut client = DispatchServiceClient::new(to_group(self.coordinator.clone(), group));
+        let patience = if orchestrator.is_some() { PATIENCE } else { Duration::ZERO };
+        let answer =
+            tokio::time::timeout(patience, client.describe_group(DescribeGroupRequest { group: group.to_owned() }));
+        let described = answer.await.ok().and_then(Result::ok).map(Response::into_inner).unwrap_or_default();
+        let executors = view.executors(group).map(|executor| ExecutorStatus {
+            id: executor.id.clone(),
+            version: executor.version.clone(),
+            load: described.executors.get(&executor.id).copied(),
+            passed_over: view.passed_over(executor).unwrap_or_default(),
+        });
+        GroupStatus {
+            name: group.to_owned(),
+            orchestrator,
+            epoch: described.epoch,
+            leader_absence: self.membership.leader_absence(Some(group)).unwrap_or_default(),
+            executors: executors.collect(),
+        }
+    }
+}
