@@ -20,6 +20,7 @@ impl AddAssign for Counters {
         self.dropped_filter += more.dropped_filter;
         self.dropped_duplicate += more.dropped_duplicate;
         self.dropped_pipeline += more.dropped_pipeline;
+        self.dropped_dead_letter += more.dropped_dead_letter;
         self.expression_errors += more.expression_errors;
         self.arrays_absent += more.arrays_absent;
     }
@@ -27,12 +28,13 @@ impl AddAssign for Counters {
 
 impl Counters {
     /// The dropped events, by reason.
-    pub fn dropped(&self) -> [(&'static str, u64); 4] {
+    pub fn dropped(&self) -> [(&'static str, u64); 5] {
         [
             ("time range", self.dropped_time_range),
             ("filter", self.dropped_filter),
             ("duplicate", self.dropped_duplicate),
             ("pipeline", self.dropped_pipeline),
+            ("dead letter", self.dropped_dead_letter),
         ]
     }
 }

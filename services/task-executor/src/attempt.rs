@@ -1,6 +1,7 @@
 //! One attempt at a task: settle what earlier attempts left, do the work, and say how it ended.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,11 +22,13 @@ pub struct Control {
     pub stop: CancellationToken,
     /// What it has done since its last checkpoint.
     pub unsaved: Mutex<Counters>,
+    /// The events in the dead-letter files that it has finished since then.
+    pub dead_lettered: AtomicU64,
 }
 
 impl Control {
     pub fn new(stop: CancellationToken) -> Self {
-        Self { stop, unsaved: Mutex::default() }
+        Self { stop, unsaved: Mutex::default(), dead_lettered: AtomicU64::new(0) }
     }
 }
 
@@ -85,6 +88,7 @@ pub async fn run(executor: Arc<Executor>, assignment: Assignment, control: Arc<C
     cx.log.write(LogLevel::Debug, &format!("attempt {} starts on {}", cx.attempt.attempt, executor.options.id));
 
     let Ending { result, is_settled } = work(&cx, record, assignment.settle_only).await;
+    cx.job.source.wind_down().await;
     let (outcome, error) = match result {
         Ok(()) => (Outcome::Done, String::new()),
         Err(Interruption::Stopped) => (Outcome::Stopped, String::new()),

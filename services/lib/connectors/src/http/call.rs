@@ -49,6 +49,8 @@ pub(crate) struct Call<'a> {
     pub silence: Duration,
     /// Keeps both bodies out of the debug log.
     pub confidential: bool,
+    /// The request carries events: the caller judges any status, and no redirect is followed, as one can lose the body.
+    pub delivers: bool,
 }
 
 impl<'a> Call<'a> {
@@ -66,6 +68,7 @@ impl<'a> Call<'a> {
             receive: Receive::Whole,
             silence: SILENCE,
             confidential: false,
+            delivers: false,
         }
     }
 

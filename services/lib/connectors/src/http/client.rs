@@ -6,7 +6,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, LOCATION};
 use reqwest::{Method, StatusCode};
-use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use trawl_expr::Map;
 use trawl_model::config::Http;
@@ -67,14 +66,7 @@ impl Client {
         }))
     }
 
-    /// `earliest` and `latest`, in epoch seconds, where they are set.
-    pub fn range_variables(&self) -> Map {
-        let seconds = |ms: i64| if ms % 1000 == 0 { Value::from(ms / 1000) } else { Value::from(ms as f64 / 1000.0) };
-        let ends = [("earliest", self.context.range.earliest_ms), ("latest", self.context.range.latest_ms)];
-        ends.into_iter().filter_map(|(name, ms)| Some((name.to_owned(), seconds(ms?)))).collect()
-    }
-
-    /// Makes the call, and gives a response only if its status is 2xx.
+    /// Makes the call, and gives a response only if its status is 2xx or the call delivers events.
     pub async fn send(self: &Arc<Self>, call: &Call<'_>, log: &dyn Log) -> Result<Response, SendError> {
         let mut retries = Retries::new(&self.http.retry_rules);
         let (mut refused_token, mut may_renew) = (None, true);
@@ -101,6 +93,7 @@ impl Client {
                     (refused_token, may_renew) = (pass.version, false);
                     continue;
                 }
+                Ok(response) if call.delivers => return Ok(response),
                 Ok(response) => {
                     let wait = retries.after_status(response.status, &response.headers);
                     if wait.is_some() && response.status == StatusCode::TOO_MANY_REQUESTS {
@@ -239,6 +232,9 @@ impl Client {
                 report.response_headers(&response),
                 shown(&|| report.excerpt(&response)),
             );
+            if call.delivers {
+                return Ok(response);
+            }
             match self.redirect(&hop, &response, |url| self.is_named(url, call, pass))? {
                 Some(next) => hop = next,
                 None if response.url == first.url => return Ok(response),

@@ -1,4 +1,4 @@
-//! The HTTP code that the REST, health check and Splunk collectors share.
+//! The HTTP code that the REST, health check and Splunk collectors and the network destinations share.
 //!
 //! A [`Template`] is a configured request. [`Client::send`] fills it in, authenticates it, follows
 //! redirects, retries, and returns a [`Response`] whose body has been received whole.
@@ -30,9 +30,10 @@ pub(crate) use client::Client;
 pub(crate) use field::{Field, Scope, plain_text};
 pub(crate) use request::{Request, query_pairs};
 pub(crate) use response::{MAX_PARSED_BYTES, Response, read_whole};
+pub(crate) use retry::Retries;
 pub(crate) use spool::{Spool, SpoolWriter};
 pub(crate) use template::Template;
-pub(crate) use transport::next_piece;
+pub(crate) use transport::{GRPC, next_piece};
 
 /// Writes a line to a task's log, and builds it only if that level is wanted.
 macro_rules! say {

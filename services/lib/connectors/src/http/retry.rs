@@ -14,7 +14,7 @@ use crate::Fault;
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// The retries that one request has left.
-pub(super) struct Retries<'a> {
+pub(crate) struct Retries<'a> {
     rules: &'a RetryRules,
     used: u32,
 }
@@ -26,13 +26,17 @@ impl<'a> Retries<'a> {
 
     /// The wait before the next attempt, if there is to be one.
     pub fn after_status(&mut self, status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
-        let backoff = self.rules.codes.contains(&status.as_u16()).then(|| self.backoff())??;
-        Some(self.asked_for(headers).map_or(backoff, |asked| with_jitter(asked).max(backoff)))
-            .filter(|wait| *wait <= LONGEST_WAIT)
+        self.rules.codes.contains(&status.as_u16()).then(|| self.after_asking(self.asked_for(headers)))?
+    }
+
+    /// The wait before the next attempt, if there is to be one, when the server may have asked for a wait.
+    pub fn after_asking(&mut self, asked: Option<Duration>) -> Option<Duration> {
+        let backoff = self.backoff()?;
+        Some(asked.map_or(backoff, |asked| with_jitter(asked).max(backoff))).filter(|wait| *wait <= LONGEST_WAIT)
     }
 
     /// The wait before the next attempt, if there is to be one.
-    pub fn after_break(&mut self, broken: &Broken) -> Option<Duration> {
+    pub(super) fn after_break(&mut self, broken: &Broken) -> Option<Duration> {
         match broken {
             Broken::TimedOut(_) if self.rules.retry_connect_timeout => self.backoff(),
             Broken::Reset(_) if self.rules.retry_connect_reset => self.backoff(),

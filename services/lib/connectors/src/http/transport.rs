@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Certificate, redirect};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -14,6 +15,9 @@ use super::request::Request;
 use crate::{Failure, Policy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The media type of requests that must go over HTTP/2, with or without TLS.
+pub(crate) static GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 
 /// Why an attempt gave no whole answer.
 #[derive(Debug)]
@@ -82,8 +86,8 @@ pub(super) struct Transport {
     policy: Arc<Policy>,
     verify: bool,
     proxy_speaks_tls: bool,
-    plain: OnceCell<reqwest::Client>,
-    secure: OnceCell<reqwest::Client>,
+    /// By whether they use TLS, and then by whether they speak only HTTP/2.
+    pools: [[OnceCell<reqwest::Client>; 2]; 2],
 }
 
 impl Transport {
@@ -93,8 +97,7 @@ impl Transport {
             verify: reject_unauthorized || !policy.allow_insecure_tls,
             proxy_speaks_tls: proxies.any(|proxy| proxy.starts_with("https:")),
             policy,
-            plain: OnceCell::new(),
-            secure: OnceCell::new(),
+            pools: Default::default(),
         }
     }
 
@@ -103,7 +106,7 @@ impl Transport {
         if !self.policy.allow_metadata_addresses {
             address::check_url(&request.url).map_err(Failure::permanent)?;
         }
-        let client = self.client_for(&request.url).await?;
+        let client = self.client_for(&request.url, request.headers.get(CONTENT_TYPE) == Some(&GRPC)).await?;
         let mut builder = client.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
         if let Some(body) = &request.body {
             builder = builder.body(body.clone());
@@ -111,18 +114,21 @@ impl Transport {
         Ok(builder.send().await?)
     }
 
-    async fn client_for(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
+    async fn client_for(&self, url: &Url, http2: bool) -> Result<&reqwest::Client, Failure> {
         let tls = url.scheme() == "https" || self.proxy_speaks_tls;
-        if tls { &self.secure } else { &self.plain }.get_or_try_init(|| async { self.build(tls) }).await
+        self.pools[usize::from(tls)][usize::from(http2)].get_or_try_init(|| async { self.build(tls, http2) }).await
     }
 
-    fn build(&self, tls: bool) -> Result<reqwest::Client, Failure> {
+    fn build(&self, tls: bool, http2: bool) -> Result<reqwest::Client, Failure> {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("trawl/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         if !self.policy.allow_metadata_addresses {
             builder = builder.dns_resolver(GuardedResolver);
+        }
+        if http2 {
+            builder = builder.http2_prior_knowledge();
         }
         builder = if tls {
             builder.tls_certs_merge(self.authorities()?).tls_danger_accept_invalid_certs(!self.verify)

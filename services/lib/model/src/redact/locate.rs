@@ -51,7 +51,7 @@ fn is_safe_header(object: &Object, name: &str) -> bool {
     let lists = |names: &Value| {
         names.as_str().is_some_and(|names| names.split(',').any(|n| n.trim().eq_ignore_ascii_case(name)))
     };
-    let safe = &object.body["collector"]["conf"]["safeHeaders"];
+    let safe = object.body.get("safeHeaders").unwrap_or(&object.body["collector"]["conf"]["safeHeaders"]);
     lists(safe) || safe.as_array().is_some_and(|safe| safe.iter().any(lists))
 }
 

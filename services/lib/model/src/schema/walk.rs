@@ -22,6 +22,11 @@ pub fn walk(shape: &Shape, value: &Value) -> Reading {
     reading
 }
 
+/// The tidy name of a variant's field, where the record around it has one of the same name.
+fn own(name: &str) -> String {
+    format!("own {name}")
+}
+
 /// Where the walk is.
 #[derive(Clone)]
 struct Place {
@@ -146,7 +151,10 @@ impl Reading {
 
     fn list(&mut self, element: &Shape, items: &[Value], at: &Place) -> Value {
         let mut tidy = Vec::new();
-        for (index, item) in items.iter().enumerate().filter(|(_, item)| !is_unset(item)) {
+        // An empty argument still moves the ones after it.
+        let counts =
+            |item: &Value| !is_unset(item) || (item.is_string() && matches!(element, Shape::Text(Syntax::Shell)));
+        for (index, item) in items.iter().enumerate().filter(|(_, item)| counts(item)) {
             let can_be_disabled = matches!(element, Shape::Record(r) if r.fields.iter().any(|f| f.name == "disabled"));
             if can_be_disabled && is_true(&item["disabled"]) {
                 self.value(element, item, &at.element(index).unused());
@@ -182,9 +190,12 @@ impl Reading {
             chosen.push(&union.variants[position]);
         }
         let fields: Vec<&Field> = chosen.iter().flat_map(|record| &record.fields).collect();
-        for field in &fields {
-            if let Some(value) = self.field(field, &given, &tidy, at) {
-                tidy.insert(field.name.clone(), value);
+        for (position, field) in fields.iter().enumerate() {
+            // What is given is a variant's, if it has a field of this name too.
+            let is_shadowed = fields[position + 1..].iter().any(|later| later.name == field.name);
+            let nothing = Fields::new();
+            if let Some(value) = self.field(field, if is_shadowed { &nothing } else { &given }, &tidy, at) {
+                tidy.insert(if tidy.contains_key(&field.name) { own(&field.name) } else { field.name.clone() }, value);
             }
         }
         for (key, value) in given.iter() {
@@ -245,7 +256,7 @@ impl Reading {
             return None;
         }
         if let Some((switch, values)) = &field.when
-            && !tidy.get(switch).is_some_and(|value| values.contains(value))
+            && !tidy.get(&own(switch)).or(tidy.get(switch)).is_some_and(|value| values.contains(value))
         {
             self.idle(field, stated?, given, (switch, values), at);
             return None;

@@ -67,25 +67,13 @@ fn path_tokens_are_checked() {
 #[test]
 fn what_is_not_built_says_so_once() {
     let unsupported = "does not support";
-    assert_errors(collector("database", json!({"query": "select 1"})), &[("collector.type", unsupported)]);
-    assert_errors(json!({"kind": "Destination", "type": "webhook", "url": "u"}), &[("type", unsupported)]);
+    assert_errors(json!({"kind": "Destination", "type": "kafka", "topic": "t"}), &[("type", unsupported)]);
     assert_errors(
-        json!({"conf": {"functions": [{"id": "mask", "conf": {"rules": []}}]}}),
+        json!({"conf": {"functions": [{"id": "geoip", "conf": {"file": "a.mmdb"}}]}}),
         &[("conf.functions[0].id", unsupported)],
     );
     assert_errors(json!({"conf": {"functions": [{"id": "evall"}]}}), &[("conf.functions[0].id", "`eval`")]);
-    assert_errors(
-        files(json!({"input": {"preprocess": {"disabled": false, "command": "cat"}}})),
-        &[("input.preprocess", unsupported)],
-    );
-    assert_errors(
-        files(json!({"schedule": {"run": {"discoverToRoutes": true}}})),
-        &[("schedule.run.discoverToRoutes", unsupported)],
-    );
-    assert_errors(files(json!({"input": {"preprocess": {"disabled": true, "command": "cat"}}})), &[]);
-    assert!(
-        Object::from_value("a.json", json!({"databaseType": "mysql"})).unwrap_err().to_string().contains(unsupported)
-    );
+    assert_errors(json!({"databaseType": "oracle", "connectionString": "db/x"}), &[("databaseType", unsupported)]);
 }
 
 #[test]

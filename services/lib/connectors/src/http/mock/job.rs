@@ -100,7 +100,9 @@ impl Job {
     }
 
     pub fn new(kind: &str, mut conf: Value, rulesets: &[&str], mut objects: Vec<Value>) -> Self {
-        conf.as_object_mut().unwrap().entry("retryRules").or_insert(json!({"interval": 1, "limit": 2}));
+        if kind != "database" {
+            conf.as_object_mut().unwrap().entry("retryRules").or_insert(json!({"interval": 1, "limit": 2}));
+        }
         objects.push(
             json!({"id": "c", "collector": {"type": kind, "conf": conf}, "input": {"breakerRulesets": rulesets}}),
         );
@@ -120,6 +122,7 @@ impl Job {
             listing_range: TimeRange::default(),
             filter: None,
             state: json!({}),
+            fingerprints: None,
             outputs: Vec::new(),
             host: Arc::new(Group::default()),
             policy: Arc::new(Policy { spill_dir: std::env::temp_dir(), ..Policy::default() }),
