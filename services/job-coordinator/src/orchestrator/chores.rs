@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tonic::Status;
+use trawl_engine::tracking::column::ColumnMerge;
 use trawl_engine::tracking::{Memory, Merge, Share};
 use trawl_expr::Env;
 use trawl_model::Catalog;
@@ -120,16 +121,38 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
         catalog.collectors.get(&job.collector).ok_or_else(|| Status::data_loss("the job's collector is gone"))?;
     let env = Env::new(catalog.variables.clone(), Default::default(), catalog.group.zone());
     let frozen = Memory { state, fingerprints: plan.fingerprints };
-    let mut merge =
-        Merge::new(&collector.schedule.run.state_tracking, &env, frozen).map_err(Status::invalid_argument)?;
-    let mut request = ReadSharesRequest { job_id: job.id.clone(), after: 0 };
+    let conf = &collector.schedule.run.state_tracking;
+    if let Some(column) = collector.tracking_column() {
+        let mut merge = ColumnMerge::new(column, conf.lookback, frozen).map_err(Status::invalid_argument)?;
+        each_share(coordinator, &job.id, |share, _| merge.add(share)).await?;
+        return Ok(merge.finish());
+    }
+    let mut merge = Merge::new(conf, &env, frozen).map_err(Status::invalid_argument)?;
+    each_share(coordinator, &job.id, |share, finished| {
+        Share::from_bytes(share).map(|share| merge.add(share, finished))
+    })
+    .await?;
+    let files = coordinator.shipper.job(&job.group, &job.id);
+    for note in merge.notes() {
+        tracing::warn!(target: "Job", job = job.id, "{note}");
+        files.log("warn", "Job", &note);
+    }
+    Ok(merge.finish())
+}
+
+/// Gives `add` each task's share, and whether the task finished.
+async fn each_share(
+    coordinator: &Coordinator,
+    job_id: &str,
+    mut add: impl FnMut(&[u8], bool) -> Result<(), String>,
+) -> Result<(), Status> {
+    let mut request = ReadSharesRequest { job_id: job_id.to_owned(), after: 0 };
     loop {
         let tasks = coordinator.store().read_shares(request.clone()).await?.into_inner().tasks;
-        let Some(last) = tasks.last() else { return Ok(merge.finish()) };
+        let Some(last) = tasks.last() else { return Ok(()) };
         request.after = last.task().number;
         for task in tasks.iter().filter(|task| !task.share.is_empty()) {
-            let share = Share::from_bytes(&task.share).map_err(|error| Status::data_loss(error.to_string()))?;
-            merge.add(share, task.state() == TaskState::Done);
+            add(&task.share, task.state() == TaskState::Done).map_err(Status::data_loss)?;
         }
     }
 }
