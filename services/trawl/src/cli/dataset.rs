@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
+use trawl_model::Kind;
+use trawl_model::job::Upkeep;
 use trawl_proto::v1::lake_service_client::LakeServiceClient;
 use trawl_proto::v1::{
-    ConfigFile, DatasetSummary, ExpireDatasetsRequest, Job, ListDatasetsRequest, RebuildDatasetRequest,
+    ConfigFile, DatasetSummary, ExpireDatasetsRequest, Job, ListDatasetsRequest, ListObjectsRequest,
+    RebuildDatasetRequest,
 };
 use trawl_runtime::{Channel, roomy};
 
@@ -66,15 +69,28 @@ async fn rebuild(
     follow_all(connection, Vec::from_iter(job), shutdown).await
 }
 
-/// Applies retention, and waits for that.
-pub async fn expire(
+/// Applies retention after a run, unless no dataset can have any: most runs should pay nothing for it.
+pub async fn expire_if_set(
     connection: &mut Connection,
     files: Vec<ConfigFile>,
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
-    if summaries(connection).await?.is_empty() {
-        return Ok(());
+    let (group, kind) = (connection.group.clone(), Kind::Dataset.to_string());
+    let request = ListObjectsRequest { group, kind, page_size: print::PAGE, ..Default::default() };
+    let stored = connection.config().list_objects(request).await?.into_inner().objects;
+    let mut texts = files.iter().map(|file| &file.text).chain(stored.iter().map(|object| &object.json));
+    if texts.any(|text| text.contains("retentionPeriodInDays")) {
+        expire(connection, files, shutdown).await
+    } else {
+        Ok(())
     }
+}
+
+async fn expire(
+    connection: &mut Connection,
+    files: Vec<ConfigFile>,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
     let request = ExpireDatasetsRequest { group: connection.group.clone(), files };
     let jobs = client(connection).expire_datasets(request).await?.into_inner().jobs;
     follow_all(connection, jobs, shutdown).await
@@ -84,7 +100,7 @@ async fn follow_all(connection: &mut Connection, jobs: Vec<Job>, shutdown: &Canc
     let mut result = Ok(());
     for job in jobs {
         result = result.and(verdict(&follow(connection, &job.id, shutdown).await?));
-        let id = trawl_model::job::Upkeep::of(&job.collector).map(|(_, dataset)| dataset);
+        let id = Upkeep::of(&job.collector).map(|(_, dataset)| dataset);
         if let Some(left) = summaries(connection).await?.into_iter().find(|summary| Some(summary.id.as_str()) == id) {
             let (events, files) = (print::count(left.events, "event"), print::count(left.files, "file"));
             say!("  dataset  {events} in {files}, {}", size(left.bytes));

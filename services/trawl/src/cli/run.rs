@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use tokio_util::sync::CancellationToken;
+use trawl_model::config::Schedule;
 use trawl_model::{Kind, Object, collector_from, needed_by};
 use trawl_proto::v1::{self, CancelJobRequest, JobMode, JobState, PreviewCollectorRequest, RunCollectorRequest};
 
@@ -30,6 +31,9 @@ pub struct Run {
     /// What to do [default: run]
     #[arg(long, ignore_case = true)]
     mode: Option<Mode>,
+    /// In a preview, show events as they enter the collector's pipeline, not as they leave it
+    #[arg(long)]
+    before_pipeline: bool,
     /// The start of the range: epoch seconds, ISO 8601, `now`, or relative, such as -5m@m
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     earliest: Option<String>,
@@ -74,6 +78,10 @@ impl Run {
         let collector = objects.iter().find(|object| object.kind == Kind::Collector && object.id == id);
         let configured = collector
             .and_then(|object| Mode::from_str(object.body.pointer("/schedule/run/mode")?.as_str()?, true).ok());
+        let routes_items = collector.and_then(Schedule::of).is_some_and(|schedule| schedule.run.discover_to_routes);
+        if self.before_pipeline && self.mode.or(configured) != Some(Mode::Preview) {
+            return Err(Usage("--before-pipeline goes with --mode preview".into()).into());
+        }
         let run = v1::Run {
             group: global.group.clone(),
             collector: id,
@@ -92,8 +100,9 @@ impl Run {
         let result = match self.mode.or(configured) {
             None => deliver(&mut connection, run, JobMode::Unspecified, &shutdown).await,
             Some(Mode::Run) => deliver(&mut connection, run, JobMode::Run, &shutdown).await,
+            Some(Mode::Discover) if routes_items => deliver(&mut connection, run, JobMode::Discover, &shutdown).await,
             Some(mode) => shutdown
-                .run_until_cancelled(preview(&connection, run, mode))
+                .run_until_cancelled(preview(&connection, run, mode, self.before_pipeline))
                 .await
                 .unwrap_or_else(|| Err(anyhow::anyhow!("interrupted"))),
         };
@@ -159,13 +168,14 @@ async fn deliver(
     let job = follow(connection, &job_id, shutdown).await?;
     // A server sees to retention by itself.
     if !connection.is_remote() && job.state() == JobState::Succeeded && job.mode() == JobMode::Run {
-        earlier = earlier.and(dataset::expire(connection, files, shutdown).await);
+        earlier = earlier.and(dataset::expire_if_set(connection, files, shutdown).await);
     }
     verdict(&job).and(earlier)
 }
 
-async fn preview(connection: &Connection, run: v1::Run, mode: Mode) -> anyhow::Result<()> {
-    let request = PreviewCollectorRequest { run: Some(run), discover: mode == Mode::Discover, max_events: 0 };
+async fn preview(connection: &Connection, run: v1::Run, mode: Mode, before_pipeline: bool) -> anyhow::Result<()> {
+    let request =
+        PreviewCollectorRequest { run: Some(run), discover: mode == Mode::Discover, max_events: 0, before_pipeline };
     let mut messages = connection.jobs().preview_collector(request).await?.into_inner();
     let (mut job, mut shown) = (v1::Job::default(), 0);
     while let Some(message) = messages.message().await? {

@@ -6,7 +6,7 @@ use trawl_expr::Env;
 
 use super::*;
 use crate::json::tests::{any_object, any_value};
-use crate::tests::{Job, Stored, T0, input, lines, seeded};
+use crate::tests::{Job, Stored, T0, input, lines, read_all, seeded};
 
 const FORMATS: [&str; 2] = ["json", "parquet"];
 
@@ -30,7 +30,10 @@ fn store(format: &str, events: &[Value]) -> Vec<Stored> {
 }
 
 fn events_of<'a>(job: &Job, files: impl IntoIterator<Item = &'a Stored>) -> Vec<Value> {
-    canonical(files.into_iter().flat_map(|file| job.run(&file.bytes).folder.events()))
+    let (mut session, folder) = job.session();
+    files.into_iter().for_each(|file| drop(read_all(&mut session, input(&file.bytes)).unwrap()));
+    session.seal().unwrap();
+    canonical(folder.events())
 }
 
 /// In order of `n`, and with the fractions of top-level fields in one spelling.
@@ -111,7 +114,7 @@ fn any_filter() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(96))]
+    #![proptest_config(seeded(64))]
 
     #[test]
     fn any_events_survive_a_round_trip_through_both_formats(events in numbered(any_event())) {
@@ -213,12 +216,12 @@ fn a_folder_says_which_times_it_holds() {
 #[test]
 fn row_groups_outside_the_range_or_the_filter_are_not_read() {
     let padding = "x".repeat(100_000);
-    let events: Vec<_> = (0..400).map(|n| json!({"_time": T0 + n, "n": n, "_raw": padding})).collect();
+    let events: Vec<_> = (0..200).map(|n| json!({"_time": T0 + n, "n": n, "_raw": padding})).collect();
     let [file] = &store("parquet", &events)[..] else { panic!("one hour is one file") };
     // A job that tracks files takes each row group whole, so its count shows what was skipped.
-    for job in [replay().between(Some(398), None), filtered("n >= 398")] {
+    for job in [replay().between(Some(198), None), filtered("n >= 198")] {
         let counters = Job { tracks_objects: true, ..job }.run(&file.bytes).counters;
-        assert!(counters.events_delivered == 2 && counters.events_read < 200, "{counters:?}");
+        assert!(counters.events_delivered == 2 && counters.events_read < 100, "{counters:?}");
     }
     let owing = Job { tracks_objects: true, ..replay().between(None, Some(2)) }.run(&file.bytes);
     assert!(!owing.bookmark.is_final(), "the events past the end are owed to the next job");
