@@ -2,14 +2,19 @@
 
 mod api;
 mod chaos;
+mod clouds;
 mod cluster;
 mod crashes;
+mod database;
 mod destinations;
+mod import;
 mod job_control;
 mod lake;
+mod pipelines;
 mod rest;
 mod run;
 mod scripts;
+mod tls_and_proxies;
 
 use trawl_integration_tests::Trawl;
 

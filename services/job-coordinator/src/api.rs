@@ -129,7 +129,7 @@ impl JobService for Coordinator {
         if mode == JobMode::Preview {
             return Err(invalid("mode", "use PreviewCollector for a preview"));
         }
-        let (new, limits) = self.plan_run(request.run.unwrap_or_default(), mode).await?;
+        let (new, limits) = self.plan_run(request.run.unwrap_or_default(), mode, false).await?;
         let (record, ahead) = self.create(new.clone(), request.request_id).await?;
         let ahead = match ahead {
             Some(ahead) => Some(self.clear_the_way(ahead.job(), new).await?),

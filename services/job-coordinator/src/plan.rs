@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use tonic::Status;
 use trawl_expr::Expr;
-use trawl_model::config::{Group, LogLevel, Mode, SourceConf};
+use trawl_model::config::{Group, LogLevel, Mode, RunSettings, Schedule, SourceConf};
 use trawl_model::job::{self, STDOUT};
 use trawl_model::time::{self, TimeRange};
 use trawl_model::{Kind, Object};
@@ -27,8 +27,8 @@ const PAST_SLOT: u32 = 2;
 const BACKFILL_RUNS: u32 = 4;
 
 impl Coordinator {
-    /// An ad hoc job, and the limits of its group as the run's own objects have them.
-    pub(crate) async fn plan_run(&self, run: Run, mode: JobMode) -> Result<(NewJob, Group), Status> {
+    /// An ad hoc job, and the limits of its group as the run's own objects have them. A preview delivers nothing.
+    pub(crate) async fn plan_run(&self, run: Run, mode: JobMode, is_preview: bool) -> Result<(NewJob, Group), Status> {
         let group = request::group(&run.group)?;
         self.orchestrator(group)?;
         let inline = objects::from_request(run.objects.clone(), &run.files, &run.placeholders)?;
@@ -36,6 +36,10 @@ impl Coordinator {
         let (is_inline, has_destinations) =
             (!inline.is_empty(), inline.iter().any(|object| object.kind == Kind::Destination));
         let all = self.configs.current(group).await?.under(inline, &id);
+        let schedule =
+            all.iter().find(|object| object.kind == Kind::Collector && object.id == id).and_then(Schedule::of);
+        let routes_items = !is_preview && schedule.is_some_and(|schedule| routes_items(&schedule.run, mode));
+        let mode = if routes_items { JobMode::Run } else { mode };
 
         let mut output = if matches!(mode, JobMode::Preview | JobMode::Discover) {
             STDOUT.to_owned()
@@ -63,16 +67,23 @@ impl Coordinator {
 
         let is_narrowed = run.earliest.is_some() || run.latest.is_some() || run.filter.is_some();
         let is_experiment = is_narrowed || output == STDOUT || (!output.is_empty() && !self.is_one_run());
-        let tracks_state =
-            mode == JobMode::Run && run.track_state.unwrap_or(settings.state_tracking.enabled && !is_experiment);
+        let tracks_state = mode == JobMode::Run
+            && !routes_items
+            && run.track_state.unwrap_or(settings.state_tracking.enabled && !is_experiment);
         if tracks_state && !runnable.objects.iter().any(|object| object.kind == Kind::Collector && object.states_id()) {
             return Err(invalid("track_state", "a collector that tracks state must give its `id`"));
         }
         let range = resolve(&runnable, run.earliest.as_deref(), run.latest.as_deref(), now_ms())?;
         let mut job = new_job(group, &id, JobCategory::Adhoc, mode, range);
         job.tracks_state = tracks_state;
-        let mut spec =
-            JobSpec { output, format, inline: is_inline, lists_everything: !is_narrowed, ..spec(&runnable, &job) };
+        let mut spec = JobSpec {
+            output,
+            format,
+            inline: is_inline,
+            routes_items,
+            lists_everything: !is_narrowed,
+            ..spec(&runnable, &job)
+        };
         if let Some(filter) = run.filter.filter(|filter| !filter.trim().is_empty()) {
             Expr::compile(&filter).map_err(|why| invalid("filter", why))?;
             spec.filter = filter;
@@ -153,8 +164,8 @@ impl Coordinator {
             latest: old.latest,
             ..new_job(&old.group, &old.collector, JobCategory::Adhoc, old.mode(), TimeRange::default())
         };
-        let JobSpec { filter, output, format, inline, log_level, .. } = old_spec;
-        let spec = JobSpec { filter, output, format, inline, log_level, ..spec(&runnable, &job) };
+        let JobSpec { filter, output, format, inline, log_level, routes_items, .. } = old_spec;
+        let spec = JobSpec { filter, output, format, inline, log_level, routes_items, ..spec(&runnable, &job) };
         Ok(NewJob { job: Some(job), spec: Some(spec), objects_json: runnable.objects_json })
     }
 }
@@ -173,6 +184,7 @@ pub fn resumption(record: &JobRecord, mut current: NewJob) -> NewJob {
         holds_lane,
         priority,
         skippable,
+        routes_items: record.spec().routes_items,
         ..spec
     });
     current
@@ -202,7 +214,8 @@ pub fn plan_slot(group: &str, stored: &Stored, slot: &Slot) -> Result<NewJob, St
         }
     };
     let settings = &runnable.collector.schedule.run;
-    let mode = if settings.mode == Mode::Discover { JobMode::Discover } else { JobMode::Run };
+    let routes_items = routes_items(settings, JobMode::Unspecified);
+    let mode = if routes_items { JobMode::Run } else { configured_mode(settings.mode) };
     if category == JobCategory::Backfill
         && mode == JobMode::Run
         && !runnable.catalog.has_destination(&runnable.collector)
@@ -217,8 +230,9 @@ pub fn plan_slot(group: &str, stored: &Stored, slot: &Slot) -> Result<NewJob, St
         latest_ms: slot.latest_ms.or(range.latest_ms),
     };
     let mut job = of_slot(mode, range);
-    job.tracks_state = category == JobCategory::Scheduled && mode == JobMode::Run && settings.state_tracking.enabled;
-    let mut spec = spec(&runnable, &job);
+    job.tracks_state =
+        category == JobCategory::Scheduled && settings.mode != Mode::Discover && settings.state_tracking.enabled;
+    let mut spec = JobSpec { routes_items, ..spec(&runnable, &job) };
     // Slots that share state have to run in order.
     if slot.kind() == SlotKind::CatchUp && !spec.holds_lane {
         (spec.priority, spec.skippable) = (PAST_SLOT, false);
@@ -236,6 +250,12 @@ fn collector_id(asked: &str, inline: &[Object]) -> Result<String, Status> {
         ("", several) => Err(invalid("collector", format!("name one of {}", several.join(", ")))),
         _ => Ok(asked.to_owned()),
     }
+}
+
+/// Whether a discovery delivers its items. It is then a run like any other, whose tasks make an event of each.
+fn routes_items(settings: &RunSettings, asked: JobMode) -> bool {
+    let mode = if asked == JobMode::Unspecified { configured_mode(settings.mode) } else { asked };
+    settings.discover_to_routes && mode == JobMode::Discover
 }
 
 fn configured_mode(mode: Mode) -> JobMode {

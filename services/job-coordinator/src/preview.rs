@@ -69,7 +69,8 @@ impl Coordinator {
             events @ ..=MAX_EVENTS => (JobMode::Preview, events as usize),
             _ => return Err(invalid("max_events", format!("is more than {MAX_EVENTS}"))),
         };
-        let (new, limits) = self.plan_run(request.run.unwrap_or_default(), mode).await?;
+        let (mut new, limits) = self.plan_run(request.run.unwrap_or_default(), mode, true).await?;
+        new.spec.get_or_insert_default().before_pipeline = request.before_pipeline;
         let (sender, mut batches) = mpsc::channel(1);
         let opening = self.previews.opening.write().await;
         let job = self.create(new, String::new()).await?.0.job.unwrap_or_default();

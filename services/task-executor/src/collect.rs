@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use trawl_connectors::{Failure, Fault, Item, Log};
+use trawl_connectors::{Failure, Fault, Feed, Item, Log};
 use trawl_model::LogLevel;
 use trawl_proto::v1::{TaskRecord, WorkItem};
 
 use crate::attempt::{Context, Ending, Interruption};
 use crate::commit::object_version;
 use crate::feed::TaskFeed;
+use crate::items;
 use crate::job::halt;
 
 pub async fn run(cx: &Arc<Context>, record: TaskRecord) -> Ending {
@@ -29,8 +30,14 @@ async fn read_items(cx: &Context, record: &TaskRecord, feed: &mut TaskFeed) -> R
     let mut cursor = serde_json::from_str(&progress.cursor_json).ok();
     for stored in record.items.iter().skip(progress.item as usize) {
         let item = open(cx, stored)?;
+        crate::retention::check(&item)?;
         feed.begin_item(stored, &item).await;
-        match cx.job.source.collect(&item, cursor.take(), feed, &cx.log).await {
+        let spec = cx.job.record.spec();
+        let collected = match spec.routes_items {
+            true => feed.read(items::part(&item, &cx.job.record.job().collector, &spec.remove_fields)).await.map(drop),
+            false => cx.job.source.collect(&item, cursor.take(), feed, &cx.log).await,
+        };
+        match collected {
             Ok(()) => feed.end_item().await?,
             // One bad object must not hold up the others of its bundle.
             Err(failure)

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use trawl_connectors::{
-    CustomCommand, Failure, Fault, Host, Outlet, Sender, Source, SourceContext, dataset_root, dead_letter_place,
+    CustomCommand, Failure, Fault, Host, Item, Outlet, Sender, Source, SourceContext, dataset_root, dead_letter_place,
     open_outlet, open_sender, open_source, open_upkeep, output_root,
 };
 use trawl_engine::tracking::Memory;
@@ -24,6 +24,7 @@ use crate::Executor;
 use crate::body::Throttle;
 use crate::catalogue::StoreCatalogue;
 use crate::host::StoreHost;
+use crate::items;
 
 pub struct Job {
     pub record: JobRecord,
@@ -32,6 +33,8 @@ pub struct Job {
     pub command: Option<CustomCommand>,
     /// What `__collectible` says of the job.
     pub collectible: Map,
+    /// Stands for the events that the source no longer has.
+    pub gap: Option<Item>,
     /// By destination id.
     pub outlets: BTreeMap<String, Arc<dyn Outlet>>,
     /// By the id of a network destination, whose outlet takes its dead letters.
@@ -43,6 +46,8 @@ pub struct Job {
     pub throttle: Option<Arc<Throttle>>,
     /// Whether objects are deleted once they are delivered.
     pub is_destructive: bool,
+    /// Whether the source, and not the engine, gives the tasks' shares of the state.
+    pub source_tracks: bool,
     /// Names the installation and the job.
     tag: String,
 }
@@ -105,14 +110,24 @@ impl Job {
         let output = trawl_model::job::output(&catalog, &spec.output, &spec.format).map_err(halt)?;
         let range = TimeRange { earliest_ms: job.earliest.map(millis), latest_ms: job.latest.map(millis) };
         let frozen = record.frozen.clone().unwrap_or_default();
-        let state: Value = serde_json::from_str(&frozen.json).unwrap_or(json!({}));
+        let saved: Value = serde_json::from_str(&frozen.json).unwrap_or(json!({}));
+        let mut state = saved.clone();
+        let gap = collector.schedule.run.state_tracking.retention.zip(job.create_time).and_then(|(retention, now)| {
+            crate::retention::clamp(&mut state, retention, millis(now), frozen.horizon_ms)
+        });
         let filter = Some(spec.filter.as_str()).filter(|filter| !filter.is_empty());
+        // A source that tracks a column moves its state past every row that it reads, so none may be left for later.
+        let source_tracks = job.tracks_state && collector.tracking_column().is_some();
+        let kept_range = TimeRange { latest_ms: range.latest_ms.filter(|_| !source_tracks), ..range };
+        let mut shaping = if spec.routes_items { items::collector_of(collector) } else { collector.clone() };
+        shaping.input.pipeline.take_if(|_| spec.before_pipeline);
         let plan = Plan::new(Settings {
             catalog: &catalog,
-            collector,
+            collector: &shaping,
             env: env.clone(),
-            range,
-            filter,
+            // For items, these have done their work in the discovery.
+            range: if spec.routes_items { TimeRange::default() } else { kept_range },
+            filter: filter.filter(|_| !spec.routes_items),
             output: output.as_ref(),
             input_id: match job.category() {
                 JobCategory::Adhoc => format!("collection:{}.adhoc.{}", job.id, job.collector),
@@ -121,8 +136,8 @@ impl Job {
             created_ms: job.create_time.map_or(0, millis),
             from_saved_state: if spec.tracks_objects { !frozen.json.is_empty() } else { state != json!({}) },
             tracks_objects: spec.tracks_objects,
-            tracking: (job.tracks_state && !spec.tracks_objects)
-                .then(|| Memory { state: state.clone(), fingerprints: loaded.fingerprints }),
+            tracking: (job.tracks_state && !spec.tracks_objects && !source_tracks)
+                .then(|| Memory { state: saved, fingerprints: loaded.fingerprints.clone() }),
         })
         .map_err(halt)?;
 
@@ -167,6 +182,7 @@ impl Job {
             listing_range: TimeRange { earliest_ms, ..range },
             filter: filter.map(str::to_owned),
             state,
+            fingerprints: source_tracks.then_some(loaded.fingerprints),
             outputs,
             host,
             policy: options.policy.clone(),
@@ -177,7 +193,7 @@ impl Job {
             senders
                 .extend(open_sender(destination, &context)?.map(|sender| (destination.id.clone(), Arc::new(sender))));
         }
-        let command = CustomCommand::new(&context)?;
+        let command = if spec.routes_items { None } else { CustomCommand::new(&context)? };
         let mut collectible = Map::new();
         collectible.insert("collectorId".into(), json!(collector.id));
         collectible.insert("collectorType".into(), json!(collector.collector.source.type_name()));
@@ -194,12 +210,14 @@ impl Job {
             datasets,
             command,
             collectible,
+            gap,
             outlets,
             senders,
             redactor,
             files: executor.shipper.job(&job.group, &job.id),
             throttle: collector.input.throttle_rate_per_sec.map(|rate| Arc::new(Throttle::new(rate))),
-            is_destructive: collector.collector.destructive && job.mode() == JobMode::Run,
+            source_tracks,
+            is_destructive: shaping.collector.destructive && job.mode() == JobMode::Run,
             tag,
             record,
         })

@@ -13,8 +13,10 @@ mod discover;
 mod feed;
 mod haul;
 mod host;
+mod items;
 mod job;
 mod log;
+mod retention;
 mod sending;
 mod staging;
 mod work;
@@ -22,7 +24,7 @@ mod work;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-pub use trawl_connectors::Policy;
+pub use trawl_connectors::{Policy, test_connection};
 use trawl_expr::Map;
 use trawl_runtime::{Peers, Shipper};
 

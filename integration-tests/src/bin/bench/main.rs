@@ -1,6 +1,8 @@
 //! Benchmarks of the release binary. Each prints what it measured beside its goal, and none is a test.
 
+mod cluster;
 mod lake;
+mod pipeline;
 mod runs;
 mod server;
 
@@ -33,8 +35,16 @@ enum Benchmark {
     Listing,
     /// The sizes of a 30-day dataset, and replays of it
     Lake,
+    /// Parsing, three evals and a mask, against passing the same events through
+    Pipeline,
     /// A server with nothing to do
     Idle,
+    /// The pause in dispatch when a cluster's coordinator is killed or stopped
+    Failover,
+    /// 20,000 one-event tasks on Postgres, beside pgbench
+    Commits,
+    /// The coordinator's work for each task, with 2 executors and with 200
+    Executors,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -49,6 +59,10 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Fairness => server::fairness(trawl),
             Benchmark::Listing => server::listing(trawl)?,
             Benchmark::Lake => lake::lake(trawl)?,
+            Benchmark::Pipeline => pipeline::pipeline(trawl),
+            Benchmark::Failover => cluster::failover(trawl),
+            Benchmark::Commits => cluster::commits(trawl)?,
+            Benchmark::Executors => cluster::executors(|| Trawl::new(&binary))?,
             Benchmark::Idle => server::idle(trawl)?,
         }
     }

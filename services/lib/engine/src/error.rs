@@ -13,7 +13,7 @@ pub enum Error {
     /// The error of a [`Files`](crate::Files) or a [`File`](crate::File), untouched. Drop the session.
     #[error(transparent)]
     Write(io::Error),
-    /// An event had nowhere to go. Drop the session.
+    /// An event had nowhere to go, or was split into too much. Drop the session.
     #[error("{0}")]
     Unroutable(String),
 }

@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use crate::json::{self, Field, Key, Keys};
+use crate::pipeline::Place;
+use crate::wire::Provenance;
 
 pub(crate) const RAW: Key = Key::nth(0);
 pub(crate) const TIME: Key = Key::nth(1);
@@ -21,6 +23,9 @@ pub(crate) struct Event<'a> {
     fields: Fields<'a>,
     /// The JSON of computed values.
     computed: Vec<String>,
+    pub provenance: Provenance<'a>,
+    /// Set only if something needs it.
+    pub place: Place,
 }
 
 #[derive(Default)]
@@ -39,7 +44,10 @@ enum Slot<'a> {
 }
 
 /// An event's fields at some moment.
-pub(crate) struct Snapshot<'a>(Vec<(Key, Slot<'a>)>);
+pub(crate) struct Snapshot<'a> {
+    slots: Vec<(Key, Slot<'a>)>,
+    computed: usize,
+}
 
 impl<'a> Fields<'a> {
     #[inline]
@@ -72,7 +80,13 @@ impl<'a> Event<'a> {
         for name in KNOWN_NAMES {
             keys.intern(name);
         }
-        Event { keys, fields: Fields::default(), computed: Vec::new() }
+        Event {
+            keys,
+            fields: Fields::default(),
+            computed: Vec::new(),
+            provenance: Provenance::default(),
+            place: Place::default(),
+        }
     }
 
     pub fn keys(&self) -> &Keys {
@@ -125,6 +139,19 @@ impl<'a> Event<'a> {
     #[inline(always)]
     pub fn set(&mut self, key: Key, value: Field<'a>) {
         self.fields.put(key, Slot::Lent(value));
+    }
+
+    /// A field's value, if that is a slice of the chunk, and so outlasts changes to the event.
+    pub fn lent(&self, key: Key) -> Option<Field<'a>> {
+        match self.fields.slots.get(key.index()) {
+            Some(&(serial, Slot::Lent(value))) if serial == self.fields.serial => Some(value),
+            _ => None,
+        }
+    }
+
+    /// [`Keys::scan`], with the event's own keys.
+    pub fn scan<'t>(&mut self, text: &'t str, each: impl FnMut(Key, Field<'t>)) -> bool {
+        self.keys.scan(text, each)
     }
 
     /// Sets a field to valid JSON.
@@ -187,17 +214,19 @@ impl<'a> Event<'a> {
     /// The event as `__e`: internal fields included.
     pub fn to_json(&self) -> String {
         let fields = self.fields.order.iter().filter_map(|&key| Some((self.keys.name(key), self.get(key)?)));
-        json::build(|out| json::write_object(fields, out))
+        json::object(fields)
     }
 
     pub fn snapshot(&self) -> Snapshot<'a> {
-        Snapshot(self.fields.order.iter().map(|&key| (key, self.fields.slots[key.index()].1)).collect())
+        let slots = self.fields.order.iter().map(|&key| (key, self.fields.slots[key.index()].1)).collect();
+        Snapshot { slots, computed: self.computed.len() }
     }
 
-    /// Goes back to a snapshot of the event at hand.
-    pub fn restore(&mut self, snapshot: Snapshot<'a>) {
+    /// Goes back to a snapshot of the event at hand, which voids any later one.
+    pub fn restore(&mut self, snapshot: &Snapshot<'a>) {
         self.fields.clear();
-        for (key, slot) in snapshot.0 {
+        self.computed.truncate(snapshot.computed);
+        for &(key, slot) in &snapshot.slots {
             self.fields.put(key, slot);
         }
     }

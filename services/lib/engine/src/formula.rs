@@ -53,6 +53,8 @@ pub(crate) struct Needs {
     /// Every field that is not internal.
     pub written: bool,
     pub everything: bool,
+    /// The event's [`Place`](crate::pipeline::Place).
+    pub place: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -68,7 +70,14 @@ impl<'a> Binder<'a> {
         let keys: Vec<Key> = expr.fields().iter().map(|name| self.event.intern(name)).collect();
         self.needs.named.extend(&keys);
         self.needs.everything |= expr.reads_whole_event();
-        Formula { place, whole: expr.reads_whole_event(), bound: expr.bind(self.env), keys, faults: self.faults }
+        Formula {
+            place,
+            whole: expr.reads_whole_event(),
+            bound: expr.bind(self.env),
+            keys,
+            faults: self.faults,
+            is_discreet: false,
+        }
     }
 
     /// `name = expr`, as in a rule's fields or a collector's.
@@ -85,25 +94,47 @@ pub(crate) struct Formula<'a> {
     /// The fields that it reads.
     pub keys: Vec<Key>,
     faults: &'a RefCell<Faults>,
+    is_discreet: bool,
 }
 
 impl<'a> Formula<'a> {
     /// Whether the value is truthy; `None` if it threw.
     pub fn test(&mut self, event: &Event<'_>) -> Option<bool> {
-        self.call(event, Bound::test)
+        self.test_with(event, &[])
     }
 
     pub fn value(&mut self, event: &Event<'_>) -> Option<Value> {
-        self.call(event, Bound::value).flatten()
+        self.value_with(event, &[])
+    }
+
+    /// As `test`, with `locals` in place of the fields of their names.
+    pub fn test_with(&mut self, event: &Event<'_>, locals: &[(Key, Field<'_>)]) -> Option<bool> {
+        self.call(event, locals, Bound::test)
+    }
+
+    /// As `value`, with `locals` in place of the fields of their names.
+    pub fn value_with(&mut self, event: &Event<'_>, locals: &[(Key, Field<'_>)]) -> Option<Value> {
+        self.call(event, locals, Bound::value).flatten()
+    }
+
+    /// Keeps what it throws out of the log, since that may quote what it was given.
+    pub fn discreet(self) -> Self {
+        Formula { is_discreet: true, ..self }
     }
 
     fn call<T>(
         &mut self,
         event: &Event<'_>,
+        locals: &[(Key, Field<'_>)],
         run: impl FnOnce(&mut Bound<'a>, &[Arg<'_>]) -> Result<T, Thrown>,
     ) -> Option<T> {
         let whole = self.whole.then(|| event.to_json());
-        let args = self.keys.iter().map(|&key| arg(event.get(key))).chain(whole.as_deref().map(Arg::Json));
+        let local = |key: Key| locals.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+        let args = self
+            .keys
+            .iter()
+            .map(|&key| arg(local(key).or_else(|| event.get(key))))
+            .chain(whole.as_deref().map(Arg::Json));
         let mut few = [Arg::Undefined; 4];
         let result = match self.keys.len() + usize::from(whole.is_some()) {
             count if count <= few.len() => {
@@ -120,7 +151,8 @@ impl<'a> Formula<'a> {
         let mut faults = self.faults.borrow_mut();
         faults.count += 1;
         if faults.notes.len() < MAX_NOTES {
-            let note = format!("{}: the expression threw, and gave undefined: {thrown}", self.place);
+            let why = if self.is_discreet { "its message is withheld".into() } else { thrown.to_string() };
+            let note = format!("{}: the expression threw, and gave undefined: {why}", self.place);
             if !faults.notes.contains(&note) {
                 faults.notes.push(note);
             }

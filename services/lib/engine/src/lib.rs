@@ -5,6 +5,7 @@
 //! through `record`, `window`, `filter`, [`tracking`], `pipeline` and `routes` to a `destination`, whose `format`
 //! (or `wire`, for the network) encodes it; `output` joins the results into files.
 
+mod answers;
 mod bookmark;
 mod cores;
 mod counters;
@@ -37,6 +38,7 @@ pub use bookmark::Bookmark;
 pub use counters::Counters;
 pub use error::Error;
 pub use files::{File, Files};
+pub use format::{DeclaredType, decimal_text};
 pub use plan::{Plan, Settings};
 pub use read::{Body, ReadError, Seekable, decompress};
 pub use session::{Pump, Sealed, Session};

@@ -100,6 +100,11 @@ impl Plan {
         }
     }
 
+    /// Gives fields the types that their source knows them to have, for the formats that keep types.
+    pub fn declare(&self, fields: &[(String, crate::DeclaredType)]) {
+        self.routes.destinations.iter().for_each(|destination| destination.format.declare(fields));
+    }
+
     /// The ids of the destinations that events can reach.
     pub fn destinations(&self) -> impl Iterator<Item = &str> {
         self.routes.destinations.iter().map(|destination| destination.id.as_str())

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use memchr::memmem::Finder;
-use trawl_expr::{Map, time};
+use trawl_expr::Map;
 
-use crate::event::{Event, RAW, TIME, TIMESTAMP_EXTRACTED, is_internal, seconds_to_ms};
+use crate::event::{Event, RAW, TIME, TIMESTAMP_EXTRACTED, is_internal};
 use crate::formula::{Assignments, Binder};
 use crate::json::{Field, Key};
+use crate::pipeline::RunningPipeline;
 use crate::read::{Chunk, Clock, Columns, Layout};
 
 /// Fields as names and JSON.
@@ -39,6 +40,7 @@ pub(crate) struct Loader<'a> {
     /// For events that have no such field of their own.
     defaults: Vec<(Key, Field<'a>)>,
     overrides: Vec<(Key, Field<'a>)>,
+    parser: Option<RunningPipeline<'a>>,
     rule_fields: Assignments<'a>,
     column_keys: Vec<Key>,
     cells: Vec<Option<Cow<'a, str>>>,
@@ -47,6 +49,7 @@ pub(crate) struct Loader<'a> {
 impl<'a> Loader<'a> {
     /// Comes after all else has been bound, when `binder` knows what is needed.
     pub fn new(chunk: &'a Chunk, origin: &'a Origin, parent: &'a Constants, binder: &mut Binder<'a>) -> Self {
+        let parser = chunk.rule.parser.as_ref().map(|parser| parser.start(binder));
         let rule_fields = binder.assignments(&chunk.rule.fields);
         let Binder { event, needs, .. } = binder;
         let all = needs.written || needs.everything;
@@ -70,6 +73,7 @@ impl<'a> Loader<'a> {
             own_raw: Finder::new(br#""_raw""#),
             defaults,
             overrides,
+            parser,
             rule_fields,
             column_keys: Vec::new(),
             cells: Vec::new(),
@@ -100,8 +104,11 @@ impl<'a> Loader<'a> {
         }
         if let Some(clock) = &self.clock {
             let member = |name: &str| event.get(event.keys().find(name)?)?.json();
-            let found = event.get(TIME).and_then(own_time).or_else(|| self.chunk.rule.time(raw, member, clock));
+            let found = self.chunk.rule.time(raw, member, clock);
             event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
+        }
+        if let Some(parser) = &mut self.parser {
+            parser.run(0, event);
         }
         for &(key, value) in &self.defaults {
             if event.get(key).is_none() {
@@ -132,13 +139,4 @@ impl<'a> Loader<'a> {
             }
         }
     }
-}
-
-/// A `_time` that is a number, as Trawl writes it. Other spellings are for the rule to read.
-fn own_time(value: Field<'_>) -> Option<i64> {
-    let number = match value {
-        Field::Json(text) | Field::Text(text) => fast_float2::parse(text).ok()?,
-        Field::Quoted(_) | Field::Time(_) => return None,
-    };
-    time::from_epoch_number(number).or_else(|| seconds_to_ms(number))
 }

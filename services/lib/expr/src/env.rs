@@ -1,4 +1,4 @@
-//! What a job's expressions can see beside their fields: variables, exposed environment, secrets and the local zone.
+//! What a job's expressions can see beside their fields: variables, exposed environment, secrets, tables and the zone.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use crate::Map;
+use crate::lookup::Table;
 
 /// The surroundings of one job's expressions. Clones share everything.
 ///
@@ -22,6 +23,7 @@ pub(crate) struct Surroundings {
     pub exposed_env: Map,
     pub timezone: TimeZone,
     pub secrets: RwLock<BTreeMap<String, Secret>>,
+    tables: RwLock<BTreeMap<String, Arc<Table>>>,
 }
 
 impl Surroundings {
@@ -39,7 +41,13 @@ impl Surroundings {
 impl Env {
     /// Surroundings with these `C.vars`, this `C.env` and this meaning of the zone `local`, and no secrets.
     pub fn new(vars: Map, exposed_env: Map, timezone: TimeZone) -> Env {
-        Env(Arc::new(Surroundings { vars, exposed_env, timezone, secrets: RwLock::default() }))
+        Env(Arc::new(Surroundings {
+            vars,
+            exposed_env,
+            timezone,
+            secrets: RwLock::default(),
+            tables: RwLock::default(),
+        }))
     }
 
     /// The zone that `local` stands for.
@@ -55,6 +63,16 @@ impl Env {
     /// The current value of a secret.
     pub fn secret(&self, id: &str) -> Option<Secret> {
         self.0.secrets.read().get(id).cloned()
+    }
+
+    /// Gives every clone a table for `C.Lookup`.
+    pub fn set_table(&self, id: &str, table: Table) {
+        self.0.tables.write().insert(id.to_owned(), Arc::new(table));
+    }
+
+    /// The lookup table with this id.
+    pub fn table(&self, id: &str) -> Option<Arc<Table>> {
+        self.0.tables.read().get(id).cloned()
     }
 }
 

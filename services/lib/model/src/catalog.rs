@@ -37,6 +37,8 @@ pub struct Catalog {
     pub lookups: BTreeMap<String, config::LookupTable>,
     /// The functions that sign requests.
     pub hmac_functions: BTreeMap<String, HmacFunction>,
+    /// The connections to databases.
+    pub connections: BTreeMap<String, config::Connection>,
     /// The Secrets that were among the objects.
     pub secrets: BTreeMap<String, Secret>,
     /// The routing table.
@@ -102,6 +104,7 @@ impl Catalog {
                 let rulesets = &mut collector.input.breaker_rulesets;
                 match collector.collector.source {
                     SourceConf::HealthCheck(_) if rulesets.is_empty() => rulesets.push("Cribl".into()),
+                    SourceConf::Database(_) if rulesets.is_empty() => rulesets.push("Cribl".into()),
                     SourceConf::Splunk(_) if rulesets.is_empty() => rulesets.push("Splunk Search Ruleset".into()),
                     _ => {}
                 }
@@ -117,6 +120,7 @@ impl Catalog {
             Kind::StorageLocation => _ = self.storage_locations.insert(id, typed(object, tidy)?),
             Kind::Dataset => _ = self.datasets.insert(id, typed(object, tidy)?),
             Kind::HmacFunction => _ = self.hmac_functions.insert(id, typed(object, tidy)?),
+            Kind::Connection => _ = self.connections.insert(id, typed(object, tidy)?),
             Kind::Secret => _ = self.secrets.insert(id, typed::<config::secret::Secret>(object, tidy)?.into()),
             Kind::Variable => {
                 let value = typed::<Variable>(object, tidy)?.into_value();

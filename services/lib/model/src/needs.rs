@@ -8,7 +8,7 @@ use crate::schema::{self, Site, Syntax};
 use crate::{Kind, Object};
 
 /// What expressions write to reach another object, and the kind of that.
-const LOOKUPS: [(&str, Kind); 2] = [("C.Secret", Kind::Secret), ("C.vars", Kind::Variable)];
+const LOOKUPS: [(&str, Kind); 3] = [("C.Secret", Kind::Secret), ("C.vars", Kind::Variable), ("C.Lookup", Kind::Lookup)];
 
 /// The collector and all that a run of it can use, in the order given; nothing if there is no such collector.
 ///
@@ -77,6 +77,7 @@ fn wants(site: &Site) -> Vec<(Kind, Option<String>)> {
         Syntax::Expression | Syntax::FieldValue | Syntax::Request | Syntax::Script | Syntax::Path => LOOKUPS
             .iter()
             .flat_map(|(lookup, kind)| site.text.split(lookup).skip(1).map(|rest| (*kind, literal_id(rest))))
+            .chain((site.name == "outputExpression").then_some((Kind::Destination, None)))
             .collect(),
         _ => Vec::new(),
     }
@@ -84,7 +85,8 @@ fn wants(site: &Site) -> Vec<(Kind, Option<String>)> {
 
 /// The id in `.id`, `['id']` or `('id'…)` at the start of `text`.
 fn literal_id(text: &str) -> Option<String> {
-    let text = text.trim_start().trim_start_matches('?');
+    // Letters are the rest of a name such as `C.LookupCIDR`.
+    let text = text.trim_start_matches(char::is_alphabetic).trim_start().trim_start_matches('?');
     if let Some(member) = text.strip_prefix('.') {
         let name = member.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').next()?;
         return (!name.is_empty()).then(|| name.to_owned());

@@ -13,7 +13,6 @@ pub(crate) const MAX_DEPTH: usize = 32;
 const MAX_VALUES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_ID_BYTES: usize = 200;
-const UNSUPPORTED_KINDS: [&str; 1] = ["Connection"];
 
 /// The kinds of object.
 #[derive(
@@ -42,6 +41,8 @@ pub enum Kind {
     Routes,
     /// Signs requests.
     HmacFunction,
+    /// How to reach a database.
+    Connection,
     /// A place for events.
     Destination,
     /// A folder or bucket of the Lake.
@@ -72,9 +73,6 @@ impl FromStr for Kind {
         let given = singular(text);
         if let Some(kind) = Kind::ALL.iter().find(|&kind| singular(kind.into()) == given) {
             return Ok(*kind);
-        }
-        if let Some(kind) = UNSUPPORTED_KINDS.iter().find(|kind| singular(kind) == given) {
-            return Err(format!("this version does not support the kind `{kind}`"));
         }
         let names: Vec<&str> = Kind::ALL.iter().map(Into::into).collect();
         let guess = nearest(text, names.iter().copied()).map_or("", |(name, _)| name);
@@ -110,6 +108,27 @@ impl Object {
     /// Whether the body gives the id, rather than the file's name. Only such a collector may track state.
     pub fn states_id(&self) -> bool {
         stated_id(&self.body).is_some()
+    }
+
+    /// The state in a collector's `savedState`, as JSON. Cribl writes `{"restCollectorState": {"data": STATE}}`, and
+    /// for a tracking column `{"COLUMN": {"value": 5}}`.
+    pub fn saved_state(&self) -> Result<Option<String>, Problem> {
+        let refuse = |why| Problem::error(&self.origin, "savedState", why);
+        let saved = &self.body["savedState"];
+        let entries: Vec<_> = match saved {
+            Value::Null => return Ok(None),
+            Value::Object(entries) => entries.values().collect(),
+            _ => vec![&Value::Null],
+        };
+        match entries[..] {
+            [] => Ok(None),
+            [entry] => match &entry["data"] {
+                Value::Object(state) => Ok((!state.is_empty()).then(|| entry["data"].to_string())),
+                Value::Null if !entry["value"].is_null() => Ok(Some(saved.to_string())),
+                _ => Err(refuse(r#"is not of the form {"restCollectorState": {"data": {…}}}"#)),
+            },
+            _ => Err(refuse("holds more than one state: remove all but the one to import")),
+        }
     }
 
     /// A problem with one of this object's fields. It names the object, since a file may hold many.

@@ -1,11 +1,14 @@
-//! Secrets whose parts come from files and environment variables.
+//! Secrets whose parts come from files and environment variables, and Lookups whose tables come from files.
 
 use std::io;
 
 use crate::config::secret::PARTS;
 use crate::{Kind, Object, Problems, Severity, placeholder};
 
-/// Replaces each `valueFile`, `passwordEnv` and so on by the value that it names.
+/// A table travels with each job that uses it.
+const MAX_TABLE_BYTES: usize = 16 << 20;
+
+/// Replaces each `valueFile`, `passwordEnv` and so on, and each Lookup's `file`, by the value that it names.
 ///
 /// `read_file` gets the object's origin and the path as written, so that it can resolve one against the other. This is
 /// for the command line only: a server that read what a caller names would hand out its own files.
@@ -40,5 +43,25 @@ pub fn resolve_secret_sources(
             }
         }
     }
+    for object in objects.iter_mut().filter(|object| object.kind == Kind::Lookup && object.body["content"].is_null()) {
+        let Some(name) = object.body["file"].as_str() else { continue };
+        let text = read_file(&object.origin, name).map_err(|why| why.to_string()).and_then(|bytes| table_text(&bytes));
+        match text {
+            Ok(text) => {
+                object.body["content"] = text.into();
+                object.body.as_object_mut().map(|fields| fields.shift_remove("file"));
+            }
+            Err(why) => problems.push(object.problem(Severity::Error, "file", format!("cannot read {name}: {why}"))),
+        }
+    }
     Problems::refuse_errors(problems)
+}
+
+fn table_text(bytes: &[u8]) -> Result<String, String> {
+    match crate::file::text(bytes) {
+        _ if bytes.len() > MAX_TABLE_BYTES => Err(format!("it is larger than {} MiB", MAX_TABLE_BYTES >> 20)),
+        Ok(text) if text.trim().is_empty() => Err("it is empty".into()),
+        Ok(text) => Ok(text.into_owned()),
+        Err(why) => Err(format!("it {why}; save it as CSV in UTF-8")),
+    }
 }

@@ -9,7 +9,7 @@ mod text;
 use std::borrow::Cow;
 
 pub(crate) use keys::{Key, Keys};
-pub(crate) use scan::elements;
+pub(crate) use scan::{elements, value};
 pub(crate) use text::{write_label, write_string, write_unescaped};
 
 /// A value, in whichever form cost nothing to obtain.
@@ -99,6 +99,25 @@ pub(crate) fn write_object<'a>(members: impl Iterator<Item = (&'a str, Field<'a>
         value.write(out);
     }
     out.push(b'}');
+}
+
+/// A string's JSON.
+pub(crate) fn string(text: &str) -> String {
+    build(|out| {
+        // Room for the usual share of escapes, and for the writer's padding.
+        out.reserve(text.len() + text.len() / 4 + 48);
+        write_string(text, out);
+    })
+}
+
+/// An object's JSON.
+pub(crate) fn object<'a>(members: impl Iterator<Item = (&'a str, Field<'a>)>) -> String {
+    build(|out| write_object(members, out))
+}
+
+/// An array's JSON.
+pub(crate) fn array<'a>(elements: impl IntoIterator<Item = Field<'a>>) -> String {
+    format!("[{}]", elements.into_iter().map(Field::to_json).collect::<Vec<_>>().join(","))
 }
 
 /// The members of an object in order, each name once with its last value. `None` for anything else.

@@ -155,7 +155,7 @@ fn slice(text: &str, start: usize, end: usize) -> &str {
 
 /// The value that starts at `start`, and its end.
 #[inline(always)]
-pub(super) fn value(text: &str, start: usize) -> Option<(Field<'_>, usize)> {
+pub(crate) fn value(text: &str, start: usize) -> Option<(Field<'_>, usize)> {
     let bytes = text.as_bytes();
     let end = match *bytes.get(start)? {
         b'"' => match string_end(bytes, start)? {

@@ -1,73 +1,68 @@
 //! The function `eval`: sets fields, then removes fields.
 
 use trawl_expr::Expr;
-use trawl_model::config;
+use trawl_model::config::{self, functions};
 
+use super::datum::Datum;
+use super::field_path::{Address, Name};
 use super::removal::{Removal, Verdict};
-use super::{Action, Function, field_path};
+use super::wildcards::Judged;
+use super::{Action, Function, changing};
+use crate::answers::Answers;
 use crate::event::Event;
 use crate::formula::{Binder, Expression, Formula};
 use crate::json::{Field, Key};
 
 pub(super) struct Eval {
-    add: Vec<Addition>,
+    add: Additions,
     removal: Option<Removal>,
 }
 
-struct Addition {
-    name: String,
-    path: Vec<String>,
-    value: Expression,
-}
-
 impl Eval {
-    pub fn new(conf: &config::Eval, place: &str) -> Eval {
-        let addition = |field: &config::Field| Addition {
-            name: field.name.clone(),
-            path: field_path::parse(&field.name),
-            value: Expression { expr: Expr::or_literal(&field.value), place: format!("{place}, `{}`", field.name) },
-        };
-        Eval { add: conf.add.iter().map(addition).collect(), removal: Removal::new(&conf.keep, &conf.remove) }
+    pub fn new(conf: &functions::Eval, place: &str) -> Eval {
+        Eval { add: Additions::new(&conf.add, place), removal: Removal::new(&conf.keep, &conf.remove) }
     }
 }
 
 impl Function for Eval {
     fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Action<'a> {
         binder.needs.written = true;
-        let mut setters: Vec<_> = self.add.iter().map(|addition| Setter::new(addition, binder)).collect();
+        let mut setter = self.add.start(binder);
         let mut remover = self.removal.as_ref().map(|removal| Remover::new(removal, binder));
-        Box::new(move |event| {
-            setters.iter_mut().for_each(|setter| setter.apply(event));
+        changing(move |event| {
+            setter.apply(event);
             remover.iter_mut().for_each(|remover| remover.apply(event));
-            true
         })
     }
 }
 
-struct Setter<'a> {
-    formula: Formula<'a>,
-    whole_name: Key,
-    top: Key,
-    below: &'a [String],
-}
+/// Fields to set, in order.
+pub(super) struct Additions(Vec<(Name, Expression)>);
 
-impl<'a> Setter<'a> {
-    fn new(addition: &'a Addition, binder: &mut Binder<'a>) -> Self {
-        let (whole_name, top) = (binder.event.intern(&addition.name), binder.event.intern(&addition.path[0]));
-        Setter { formula: binder.formula(&addition.value), whole_name, top, below: &addition.path[1..] }
+impl Additions {
+    pub fn new(fields: &[config::Field], place: &str) -> Additions {
+        let addition = |config::Field { name, value }: &config::Field| {
+            (Name::new(name), Expression { expr: Expr::or_literal(value), place: format!("{place}, `{name}`") })
+        };
+        Additions(fields.iter().map(addition).collect())
     }
 
-    fn apply(&mut self, event: &mut Event<'_>) {
-        let value = self.formula.value(event);
-        if self.below.is_empty() {
-            event.assign(self.top, value);
-        } else if event.get(self.whole_name).is_some() {
-            event.assign(self.whole_name, value);
-        } else {
-            let value = value.map(|value| value.to_string());
-            if let Some(parent) = field_path::with_value(event.get(self.top), self.below, value.as_deref()) {
-                event.set_json(self.top, parent);
-            }
+    pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Setter<'a> {
+        let start = |(name, value): &'a (Name, Expression)| {
+            (name.write(binder), binder.formula(value), Answers::new(&value.expr))
+        };
+        Setter(self.0.iter().map(start).collect())
+    }
+}
+
+/// Additions that are ready for one chunk's events. The answers are JSON.
+pub(super) struct Setter<'a>(Vec<(Address<'a>, Formula<'a>, Answers<String>)>);
+
+impl Setter<'_> {
+    pub fn apply(&mut self, event: &mut Event<'_>) {
+        for (address, formula, answers) in &mut self.0 {
+            let json = answers.get(formula, event, |formula| formula.value(event).map(|value| value.to_string()));
+            address.set(event, json.map(Datum::Json));
         }
     }
 }
@@ -76,23 +71,20 @@ struct Remover<'a> {
     removal: &'a Removal,
     /// Set if no other field can be affected, so that the event need not be walked.
     named: Option<Vec<Key>>,
-    /// By key: each name is judged once a chunk.
-    verdicts: Vec<Option<Verdict>>,
+    verdicts: Judged<Verdict>,
 }
 
 impl<'a> Remover<'a> {
     fn new(removal: &'a Removal, binder: &mut Binder<'a>) -> Self {
         let named = removal.named_fields().map(|names| names.iter().map(|name| binder.event.intern(name)).collect());
-        Remover { removal, named, verdicts: Vec::new() }
+        Remover { removal, named, verdicts: Judged::new() }
     }
 
     fn apply(&mut self, event: &mut Event<'_>) {
-        self.verdicts.resize(event.keys().len(), None);
         for index in 0.. {
             let key = self.named.as_ref().map_or_else(|| event.key_at(index), |named| named.get(index).copied());
             let Some(key) = key else { return };
-            let verdict =
-                *self.verdicts[key.index()].get_or_insert_with(|| self.removal.judge(event.keys().name(key), None));
+            let verdict = self.verdicts.get(event, key, |name| self.removal.judge(name, None));
             if verdict.depends_on_members
                 && let Some(object) = event.get(key).and_then(Field::json).filter(|json| json.starts_with('{'))
             {

@@ -1,22 +1,13 @@
-//! Which fields the `keep` and `remove` lists of an `eval` take away, nested ones included.
+//! Which fields the `keep` and `remove` lists take away, nested ones included.
 
-use wildmatch::WildMatchPattern;
-
-use super::field_path;
-use crate::event::is_internal;
+use super::datum::Datum;
+use super::wildcards::{Term, Wildcards};
 use crate::json::{self, Field};
 
 /// A pattern is tried on a field's dotted path. In each list, the first that matches decides.
 pub(super) struct Removal {
-    keep: Vec<Term>,
+    keep: Wildcards,
     remove: Vec<Term>,
-}
-
-struct Term {
-    negated: bool,
-    text: String,
-    /// Only `*` is special.
-    pattern: WildMatchPattern<'*', '\0'>,
 }
 
 /// What happens to a field.
@@ -27,32 +18,14 @@ pub(super) struct Verdict {
     pub depends_on_members: bool,
 }
 
-impl Term {
-    fn new(term: &str) -> Term {
-        let term = term.trim();
-        let text = field_path::parse(term.strip_prefix('!').unwrap_or(term)).join(".");
-        Term { negated: term.starts_with('!'), pattern: WildMatchPattern::new(&text), text }
-    }
-
-    fn matches(&self, path: &str) -> bool {
-        if is_internal(path) { self.text == path } else { self.pattern.matches(path) }
-    }
-
-    /// Whether it could tell `path` and something inside it apart.
-    fn reaches_into(&self, path: &str) -> bool {
-        let inside = format!("{path}.");
-        match self.text.split_once('*') {
-            None => self.text.starts_with(&inside),
-            Some(_) if self.text.ends_with('*') && self.matches(path) => false,
-            Some((prefix, _)) => prefix.starts_with(&inside) || inside.starts_with(prefix),
-        }
-    }
-}
-
 impl Removal {
     pub fn new(keep: &[String], remove: &[String]) -> Option<Removal> {
-        let terms = |list: &[String]| list.iter().map(|term| Term::new(term)).collect();
-        (!remove.is_empty()).then(|| Removal { keep: terms(keep), remove: terms(remove) })
+        (!remove.is_empty()).then(|| Removal { keep: Wildcards::new(keep), remove: Wildcards::new(remove).0 })
+    }
+
+    /// Takes away all but `keep` and the internal fields.
+    pub fn all_but(keep: &[String]) -> Removal {
+        Removal { keep: Wildcards::new(keep), remove: Wildcards::new(&["*".into()]).0 }
     }
 
     /// The only fields that it can touch, if no pattern makes that depend on the event.
@@ -62,7 +35,7 @@ impl Removal {
 
     /// Judges the field at `path`, given its parent's path and whether that is removed.
     pub fn judge(&self, path: &str, parent: Option<(&str, bool)>) -> Verdict {
-        let kept = self.keep.iter().find(|term| term.matches(path)).map(|term| !term.negated);
+        let kept = self.keep.decide(path);
         // A field that is spared keeps its members, unless a term singles them out.
         let is_news = |term: &Term| kept == Some(false) || !parent.is_some_and(|(parent, _)| term.matches(parent));
         let removed = match self.remove.iter().find(|term| term.matches(path) && is_news(term)) {
@@ -72,7 +45,20 @@ impl Removal {
         };
         Verdict {
             removed,
-            depends_on_members: self.keep.iter().chain(&self.remove).any(|term| term.reaches_into(path)),
+            depends_on_members: self.keep.0.iter().chain(&self.remove).any(|term| term.reaches_into(path)),
+        }
+    }
+
+    /// What remains of a top-level field.
+    pub fn remains<'t>(&self, name: &str, value: Datum<'t>) -> Option<Datum<'t>> {
+        self.remains_after(self.judge(name, None), name, value)
+    }
+
+    /// The same, for a name that has been judged.
+    pub fn remains_after<'t>(&self, verdict: Verdict, name: &str, value: Datum<'t>) -> Option<Datum<'t>> {
+        match value.field().json().filter(|json| verdict.depends_on_members && json.starts_with('{')) {
+            Some(object) => self.prune(name, object, verdict.removed).map(Datum::Json),
+            None => (!verdict.removed).then_some(value),
         }
     }
 
@@ -90,6 +76,6 @@ impl Removal {
         };
         let members: Vec<_> = members.into_iter().filter_map(remains).collect();
         let fields = members.iter().map(|(name, json)| (name.as_str(), Field::Json(json)));
-        (!removed || !members.is_empty()).then(|| json::build(|out| json::write_object(fields, out)))
+        (!removed || !members.is_empty()).then(|| json::object(fields))
     }
 }

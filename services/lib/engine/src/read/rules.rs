@@ -14,6 +14,7 @@ use super::breaker::{Boundary, Breaker, Csv, Delimited, Dialect, Header, Json, T
 use super::timestamp::{Bounds, Method, Timing};
 use super::{Clock, EVENT_LIMIT, Layout};
 use crate::lake::Sieve;
+use crate::pipeline::Pipeline;
 
 /// How much of a stream conditions see as `_raw`, unless `minRawLength` asks for more.
 const HEAD_LENGTH: usize = 64 << 10;
@@ -27,6 +28,8 @@ pub struct Rule {
     pub name: String,
     /// The fields to add.
     pub fields: Vec<(String, Expr)>,
+    /// Runs before the fields are added.
+    pub(crate) parser: Option<Arc<Pipeline>>,
     timing: Arc<Timing>,
     /// The layout of the chunk that carries this rule.
     layout: Layout,
@@ -53,7 +56,9 @@ impl Rule {
     pub(super) fn adapt(rule: &mut Arc<Rule>, layout: &Layout) {
         let fits = match (&rule.layout, layout) {
             (Layout::Columns(known), Layout::Columns(columns)) => Arc::ptr_eq(known, columns),
-            (_, Layout::Columns(_)) => rule.timing.field.is_none(),
+            (_, Layout::Columns(columns)) => {
+                rule.timing.field.is_none() && !columns.names().iter().any(|name| name == "_time")
+            }
             _ => true,
         };
         if !fits {
@@ -177,8 +182,14 @@ impl Rules {
 fn default_rule() -> Choice {
     let (length, zone) = (DEFAULT_SEARCH_LENGTH, TimeZone::UTC);
     let timing = Arc::new(Timing { anchor: None, method: Method::Auto, length, zone, field: None, bounds: None });
-    let rule =
-        Rule { name: "default".into(), fields: Vec::new(), timing, layout: Layout::Text, keeps_stored_time: false };
+    let rule = Rule {
+        name: "default".into(),
+        fields: Vec::new(),
+        parser: None,
+        timing,
+        layout: Layout::Text,
+        keeps_stored_time: false,
+    };
     (Arc::new(rule), Breaker::Delimited(Delimited::new(Boundary::UnindentedLine, DEFAULT_MAX_EVENT_BYTES)))
 }
 
@@ -186,7 +197,9 @@ fn compile(name: &str, rule: &config::Rule, env: &Env) -> Result<Choice, String>
     let timing = Arc::new(timing(rule, env)?);
     let breaker = breaker(rule, &timing)?;
     let fields = rule.fields.iter().map(|field| (field.name.clone(), Expr::or_literal(&field.value))).collect();
-    let rule = Rule { name: name.to_owned(), fields, timing, layout: breaker.layout(), keeps_stored_time: false };
+    let parser = rule.parser.as_ref().map(|conf| Pipeline::parser(conf).map(Arc::new)).transpose()?;
+    let rule =
+        Rule { name: name.to_owned(), fields, parser, timing, layout: breaker.layout(), keeps_stored_time: false };
     Ok((Arc::new(rule), breaker))
 }
 

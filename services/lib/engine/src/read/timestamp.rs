@@ -65,7 +65,8 @@ impl Timing {
         let from_fields = match layout {
             Layout::Json => self.in_members(&cx, |name, _| scanned(name)),
             Layout::Columns(columns) => {
-                self.field.as_ref().and_then(|name| self.in_value(&columns.value(raw, name)?, &cx))
+                let name = self.field.as_deref().or(self.anchor.is_none().then_some(OWN_TIME[0]));
+                name.and_then(|name| self.in_value(&columns.value(raw, name)?, &cx))
             }
             Layout::JsonRaw | Layout::Text if raw.starts_with('{') => self.in_members(&cx, |name, key| {
                 // Most names are absent, which a search shows far sooner than a parse.
@@ -89,7 +90,12 @@ impl Timing {
         let named = self.field.as_ref().and_then(|path| self.in_json(at_path(path, &|name| member(name, None))?, cx));
         named.or_else(|| {
             let names = OWN_TIME.iter().zip(&*KEYS).filter(|_| self.anchor.is_none());
-            names.into_iter().find_map(|(name, key)| self.in_json(member(name, Some(key))?, cx))
+            names.into_iter().find_map(|(name, key)| {
+                let json = member(name, Some(key))?;
+                // A number under this name is a time whatever its year, so that Trawl's own output replays unchanged.
+                let written = || fast_float2::parse(json).ok().and_then(time::from_epoch_number);
+                (*name == OWN_TIME[0]).then(written).flatten().or_else(|| self.in_json(json, cx))
+            })
         })
     }
 

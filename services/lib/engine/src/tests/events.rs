@@ -166,3 +166,16 @@ proptest! {
         prop_assert_eq!(events, records);
     }
 }
+
+#[test]
+fn a_records_own_time_counts_within_its_rules_settings() {
+    let time = |rule, content: &str| Job::new("json").broken_by(rule).run(content).folder.events()[0]["_time"].as_f64();
+    let record = format!(r#"{{"at": {T0}, "_time": 5.5}}"#);
+    assert_eq!(time(json!({"type": "json"}), &record), Some(5.5));
+    assert_eq!(time(json!({"type": "csv"}), &format!("seen,_time\n2020-01-01,{T0}\n")), Some(T0 as f64));
+    assert_eq!(
+        time(json!({"type": "json_array", "jsonExtractAll": true, "jsonTimeField": "at"}), &record),
+        Some(T0 as f64)
+    );
+    assert!(time(json!({"type": "json", "timestampEarliest": "-1d"}), &record) > Some(T0 as f64));
+}

@@ -136,3 +136,23 @@ fn an_event_that_no_route_takes_needs_a_default_destination() {
     job.destination["id"] = json!("unused");
     assert!(matches!(read_all(&mut job.session().0, input(levels())), Err(Error::Unroutable(_))));
 }
+
+#[test]
+fn a_route_gets_a_copy_for_each_of_its_clones() {
+    let routes = json!([
+        {"output": "archive", "pipeline": "slim", "final": false, "clones": [{}, {"id": "copy"}]},
+        {"clones": [{"id": "never"}]},
+    ]);
+    let run = routed(routes).run(r#"{"id": 1, "level": "info"}"#);
+    assert_eq!(run.folder.events_of("archive"), [json!({"id": 1}), json!({"id": "copy"})]);
+    assert_eq!(run.folder.events_of("default"), [json!({"id": 1, "level": "info"})]);
+}
+
+#[test]
+fn an_output_expression_or_a_destination_of_type_default_names_the_destination() {
+    let route = json!({"filter": "id == 1", "enableOutputExpression": true, "outputExpression": "'si' + 'em'", "output": "gone"});
+    let mut job = routed(json!([route]));
+    job.destination = json!({"kind": "Destination", "id": "default", "type": "default", "defaultId": "archive"});
+    let run = job.run(levels());
+    assert_eq!((run.folder.events_of("siem").len(), run.folder.events_of("archive").len()), (1, 2));
+}

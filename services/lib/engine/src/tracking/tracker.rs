@@ -144,6 +144,6 @@ impl Ledger<'_> {
             update.state_json = state.to_string();
             self.changes.summary.state = Some(state);
         }
-        event.restore(original);
+        event.restore(&original);
     }
 }

@@ -1,4 +1,4 @@
-//! JavaScript regular expressions outside expressions: event breakers and timestamp anchors.
+//! JavaScript regular expressions outside expressions: event breakers, timestamp anchors and pipeline functions.
 
 #[cfg(test)]
 mod tests;
@@ -12,6 +12,9 @@ use crate::SyntaxError;
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
 
+/// Where a match and its groups are.
+type Groups = Vec<Option<Range<usize>>>;
+
 /// A `/source/flags` literal with JavaScript's meaning. Positions are byte offsets.
 ///
 /// It matches in linear time where the `regex` crate can mean the same thing, and by backtracking otherwise
@@ -20,6 +23,7 @@ const MAX_PATTERN_BYTES: usize = 16 * 1024;
 pub struct JsRegex {
     source: Arc<str>,
     sticky: bool,
+    global: bool,
     backtracking: Arc<regress::Regex>,
     linear: Option<regex::Regex>,
     /// JavaScript forgets a group's captures each time round a repetition, and `regex` does not.
@@ -46,6 +50,7 @@ impl JsRegex {
         Ok(JsRegex {
             source: source.into(),
             sticky: letters.contains('y'),
+            global: letters.contains('g'),
             backtracking: Arc::new(backtracking),
             linear: translate::translate(source, flags).and_then(|pattern| regex::Regex::new(&pattern).ok()),
             repeats_group: [")*", ")+", "){"].iter().any(|repeat| source.contains(repeat)),
@@ -75,15 +80,55 @@ impl JsRegex {
         (!self.sticky || found.start == start).then_some(found)
     }
 
+    /// Whether it has the flag `g`.
+    pub fn is_global(&self) -> bool {
+        self.global
+    }
+
     /// The first match at index 0, then each of its groups.
-    pub fn captures(&self, text: &str) -> Option<Vec<Option<Range<usize>>>> {
-        let start = self.find_at(text, 0)?.start;
+    pub fn captures(&self, text: &str) -> Option<Groups> {
+        self.captures_at(text, 0)
+    }
+
+    /// Each match in turn, whatever its flags. Without `with_groups`, which is faster, each has only index 0.
+    pub fn matches(&self, text: &str, with_groups: bool) -> impl Iterator<Item = Groups> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let groups =
+                if with_groups { self.captures_at(text, start)? } else { vec![Some(self.find_at(text, start)?)] };
+            start = groups[0].as_ref().map(|found| found.end + usize::from(found.is_empty()))?;
+            Some(groups)
+        })
+    }
+
+    fn captures_at(&self, text: &str, start: usize) -> Option<Groups> {
         Some(match &self.linear {
-            Some(linear) if !self.repeats_group => {
+            Some(linear) if !self.repeats_group && !self.sticky => {
+                let start = (start..=text.len()).find(|at| text.is_char_boundary(*at))?;
                 linear.captures_at(text, start)?.iter().map(|group| group.map(|group| group.range())).collect()
             }
-            _ => self.backtracking.find_from(text, start).next()?.groups().collect(),
+            _ => self.backtracking.find_from(text, self.find_at(text, start)?.start).next()?.groups().collect(),
         })
+    }
+
+    /// The number and the name of each group that has a name.
+    pub fn named_groups(&self) -> impl Iterator<Item = (usize, &str)> {
+        let (mut is_escaped, mut in_class) = (false, false);
+        let openings = self.source.char_indices().filter_map(move |(at, next)| {
+            match next {
+                _ if std::mem::take(&mut is_escaped) => {}
+                '\\' => is_escaped = true,
+                '[' | ']' => in_class = next == '[',
+                '(' if !in_class => return Some(&self.source[at + 1..]),
+                _ => {}
+            }
+            None
+        });
+        let groups = openings.filter_map(|rest| match rest.strip_prefix("?<") {
+            Some(name) if !name.starts_with(['=', '!']) => Some(name.split_once('>').map(|(name, _)| name)),
+            _ => (!rest.starts_with('?')).then_some(None),
+        });
+        (1..).zip(groups).filter_map(|(number, name)| Some((number, name?)))
     }
 }
 

@@ -160,6 +160,11 @@
   const cidrMatch = (range, address) => native.contains(range, address) ?? false;
   const Net = {
     cidrMatch,
+    communityIDv1(from, to, fromPort, toPort, protocol, seed = 0) {
+      const port = ofValue(Number);
+      return native.communityId(from, to, port(fromPort), port(toPort), protocol, Number(seed));
+    },
+    IPv4_CIDR_REGEX: /^((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(\.(?=\d)|(?=\/))){4}\/(3[0-2]|[12]?\d)$/,
     isIp: (value) => native.address(value) !== undefined,
     isIpV4: (value) => native.address(value)?.includes(':') === false,
     isIpV6: (value) => native.address(value)?.includes(':') === true,
@@ -177,12 +182,30 @@
       const counts = data.reduce((seen, byte) => (seen[byte]++, seen), new Uint32Array(256));
       return counts.reduce((bits, n) => (n ? bits - (n / data.length) * Math.log2(n / data.length) : bits), 0);
     },
+    hashCode: (value) => bytes(value).reduce((hash, byte) => (hash * 33 + byte) | 0, 5381),
     isASCII: (value) => bytes(value).every((byte) => byte < 128),
     isUTF8: (value) => native.isUtf8(bytes(value)),
     parseXml: (xml, attributes = true, metadata = false, nonValues = []) =>
       native.parseXml(xml, !!attributes, !!metadata, nonValues.map(String)),
   });
 
-  const C = { Time, Encode, Decode, Crypto, Secret, Misc, Mask, Net, Text, vars: native.vars, env: native.env };
+  const lookup = (keying) => (id, key, columns) => ({
+    match(value, wanted) {
+      const row = value == null ? undefined : native.lookup(id, key || undefined, keying, value);
+      if (wanted === undefined) return row !== undefined;
+      if (!row) return undefined;
+      const isOffered = (name) => Object.hasOwn(row, name) && (!columns?.length || name === key || columns.includes(name));
+      if (!Array.isArray(wanted)) return isOffered(wanted) ? row[wanted] : undefined;
+      return Object.fromEntries((wanted.length ? wanted : Object.keys(row)).filter(isOffered).map((name) => [name, row[name]]));
+    },
+  });
+  const lookups = {
+    Lookup: (id, key, columns, ignoreCase) => lookup(ignoreCase ? 'any case' : 'exact')(id, key, columns),
+    LookupIgnoreCase: lookup('any case'),
+    LookupCIDR: lookup('cidr'),
+    LookupRegex: lookup('regex'),
+  };
+
+  const C = { Time, Encode, Decode, Crypto, Secret, Misc, Mask, Net, Text, ...lookups, vars: native.vars, env: native.env };
   Object.defineProperty(globalThis, 'C', { value: frozen(C) });
 };

@@ -3,6 +3,8 @@
 //! Each `.js` file is a function of `native`, the object of Rust functions that does the real work.
 
 mod bytes;
+mod community_id;
+mod lookup;
 mod natives;
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,7 @@ use rquickjs::prelude::Func;
 use rquickjs::{Ctx, Object, Result};
 use uuid::Uuid;
 
-use super::{bytes, xml};
+use super::{bytes, community_id, lookup, xml};
 use crate::Env;
 use crate::engine::{Bytes, Json, Text};
 use crate::time::{self, Format};
@@ -25,6 +25,7 @@ pub(super) fn object<'js>(ctx: &Ctx<'js>, env: &Env) -> Result<Object<'js>> {
     native.set("secret", Func::from(secret))?;
 
     add_time(&native, env.timezone())?;
+    lookup::add(&native, env)?;
 
     native
         .set("toBytes", Func::from(|text: Text, encoding: Text| bytes::from_text(&text.0, &encoding.0).map(Bytes)))?;
@@ -51,6 +52,10 @@ pub(super) fn object<'js>(ctx: &Ctx<'js>, env: &Env) -> Result<Object<'js>> {
     let contains =
         |range: Text, address: Text| Some(range.0.parse::<IpNet>().ok()?.contains(&address.0.parse::<IpAddr>().ok()?));
     native.set("contains", Func::from(contains))?;
+    let flow = |from: Text, to: Text, from_port: Option<u16>, to_port: Option<u16>, protocol: Text, seed: u16| {
+        community_id::of([&from.0, &to.0], from_port.zip(to_port), &protocol.0, seed)
+    };
+    native.set("communityId", Func::from(flow))?;
     Ok(native)
 }
 

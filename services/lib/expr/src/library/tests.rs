@@ -164,3 +164,22 @@ fn variables_exposed_environment_and_current_secrets_are_visible() {
     }
     assert_eq!(run(&env, "[C.Secret('key').secretType, C.Secret('key', 'keypair')]"), r#"["text",null]"#);
 }
+
+#[test]
+fn a_flow_has_one_community_id_in_both_directions() {
+    check(
+        r#"{"a": "1.2.3.4", "b": "5.6.7.8"}"#,
+        &[
+            ("C.Net.communityIDv1(a, b, 1122, 3344, 6)", r#""1:wCb3OG7yAFWelaUydu0D+125CLM=""#),
+            ("C.Net.communityIDv1(b, a, '3344', '1122', 'TCP')", r#""1:wCb3OG7yAFWelaUydu0D+125CLM=""#),
+            ("C.Net.communityIDv1(a, b, 8, 0, 1)", r#""1:crodRHL2FEsHjbv3UkRrfbs4bZ0=""#),
+            ("C.Net.communityIDv1(b, a, 0, 0, 'icmp')", r#""1:crodRHL2FEsHjbv3UkRrfbs4bZ0=""#),
+            ("C.Net.communityIDv1(a, missing, 1, 2, 6)", "undefined"),
+            (
+                "['10.0.0.0/8', '10.0.0/8', '10.0.0.256/8'].map(r => C.Net.IPv4_CIDR_REGEX.test(r))",
+                "[true,false,false]",
+            ),
+            ("C.Text.hashCode('ab')", "5863208"),
+        ],
+    );
+}

@@ -4,10 +4,11 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use trawl_expr::Expr;
 
-use super::syntax::{SOME_TIME_MS, path_tokens};
+use super::syntax::SOME_TIME_MS;
 use super::{Purpose, Report, pipelines};
 use crate::config::secret::PARTS;
 use crate::config::{Collector, Discovery, Extractor, Pagination, Paging, Rest, SourceConf};
+use crate::path::{self, Part};
 use crate::schema::{Reading, Site, Syntax};
 use crate::time::{self, TimeRange};
 use crate::{Catalog, Kind};
@@ -30,6 +31,11 @@ pub fn find(catalog: &Catalog, reading: &Reading, report: &mut Report<'_>) {
         Kind::Destination if catalog.aliases.contains_key(&object.id) => pipelines::alias(catalog, &object.id, report),
         Kind::Destination => {
             catalog.destinations.get(&object.id).into_iter().for_each(|it| super::network::find(it, report))
+        }
+        Kind::Connection
+            if ["connectionString", "textSecret"].iter().all(|field| reading.tidy.get(field).is_none()) =>
+        {
+            report.unfinished("connectionString", "is required, unless `textSecret` names a Secret that holds it");
         }
         Kind::Secret => secret(&reading.tidy, report),
         _ => {}
@@ -67,15 +73,20 @@ fn collector(collector: &Collector, reading: &Reading, report: &mut Report<'_>) 
     }
     match &collector.collector.source {
         SourceConf::Filesystem(conf) => extractors(&conf.path, &conf.extractors, report),
-        SourceConf::S3(conf) => extractors(&conf.path, &conf.extractors, report),
+        SourceConf::S3(conf) => extractors(&conf.keys.path, &conf.keys.extractors, report),
+        SourceConf::AzureBlob(conf) => extractors(&conf.keys.path, &conf.keys.extractors, report),
+        SourceConf::GoogleCloudStorage(conf) => extractors(&conf.keys.path, &conf.keys.extractors, report),
+        SourceConf::Database(_) if run.state_tracking.enabled && collector.tracking_column().is_none() => {
+            report.error("schedule.run.stateTracking.trackingColumn", "is required to track a database's rows");
+        }
         SourceConf::Rest(conf) if report.purpose == Purpose::Save => rest(collector, conf, &reading.sites, report),
         _ => {}
     }
 }
 
 fn extractors(path: &str, extractors: &[Extractor], report: &mut Report<'_>) {
-    let Ok(tokens) = path_tokens(path) else { return };
-    for Extractor { key, .. } in extractors.iter().filter(|extractor| !tokens.contains(&extractor.key.as_str())) {
+    let Ok(parts) = path::parts(path) else { return };
+    for Extractor { key, .. } in extractors.iter().filter(|extractor| !parts.contains(&Part::Field(&extractor.key))) {
         report.warning(
             "collector.conf.extractors",
             format!("the path has no `${{{key}}}`, so this extractor never runs"),

@@ -10,7 +10,9 @@
 
 mod authentication;
 mod aws;
+mod cloud;
 mod collector;
+mod database;
 pub(crate) mod default_destination;
 mod destination;
 mod discovery;
@@ -39,7 +41,9 @@ pub(crate) mod variable;
 
 pub use authentication::{Authentication, Google, Login, Oauth, TokenExchange};
 pub use aws::{Aws, AwsAuthentication};
+pub use cloud::{AzureAuthentication, AzureBlob, AzureCloud, GoogleAuthentication, GoogleCloudStorage, Keys};
 pub use collector::{Collector, CollectorSpec, Field, Input, SourceConf};
+pub use database::{Connection, ConnectionAuth, Database, DatabaseType};
 pub use destination::{
     Compression, CompressionLevel, Destination, Encryption, FilesystemDestination, Format, ObjectAcl, S3Destination,
     StorageClass, Target,

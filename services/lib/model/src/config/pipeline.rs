@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Field;
+use super::functions;
 use crate::schema::marks::{self, inert};
 
 /// A named list of functions.
@@ -45,26 +45,45 @@ pub struct Step {
 
 /// The pipeline functions.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(tag = "id", content = "conf", rename_all = "lowercase")]
+#[serde(tag = "id", content = "conf", rename_all = "snake_case")]
 #[schemars(extend("x-unsupported" = "*"))]
 pub enum Function {
-    /// Sets and removes fields.
-    Eval(Eval),
-    /// Discards the event.
-    Drop,
+    /// Finds a time in a field.
+    AutoTimestamp(functions::AutoTimestamp),
+    /// Sends the event through another pipeline.
+    Chain(functions::Chain),
+    /// Runs JavaScript statements.
+    Code(functions::Code),
     /// Does nothing.
     Comment,
-}
-
-/// The settings of `eval`.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(transform = inert(&["printUndefineds"]))]
-pub struct Eval {
-    /// The enabled fields to set, in order.
-    pub add: Vec<Field>,
-    /// Fields, `*` allowed, that `remove` spares.
-    pub keep: Vec<String>,
-    /// Fields, `*` allowed, to remove.
-    pub remove: Vec<String>,
+    /// Discards the event.
+    Drop,
+    /// Sets and removes fields.
+    Eval(functions::Eval),
+    /// Makes top-level fields of nested ones.
+    Flatten(functions::Flatten),
+    /// Makes an event of each element of an array in `_raw`.
+    JsonUnroll(functions::JsonUnroll),
+    /// Adds fields from a table.
+    Lookup(functions::Lookup),
+    /// Replaces what regexes match.
+    Mask(functions::Mask),
+    /// Makes numbers of strings.
+    Numerify(functions::Numerify),
+    /// Makes fields of what regexes capture.
+    RegexExtract(functions::RegexExtract),
+    /// Discards the event if a regex matches.
+    RegexFilter(functions::RegexFilter),
+    /// Changes the names of fields.
+    Rename(functions::Rename),
+    /// Keeps one event in so many.
+    Sampling(functions::Sampling),
+    /// Parses text into fields.
+    Serde(Box<functions::Serde>),
+    /// Writes fields as text.
+    Serialize(functions::Serialize),
+    /// Makes an event of each element of an array.
+    Unroll(functions::Unroll),
+    /// Makes an event of each of some XML elements in `_raw`.
+    XmlUnroll(functions::XmlUnroll),
 }

@@ -25,8 +25,8 @@ pub struct Ruleset {
 /// One way to break a stream.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = marks::can_be_disabled, transform = inert(&["index", "description", "parser"]))]
-#[schemars(transform = refused(&["parserEnabled", "shouldUseDataRaw", "fieldsToRemove"]))]
+#[schemars(transform = marks::can_be_disabled, transform = inert(&["index", "description"]))]
+#[schemars(transform = refused(&["shouldUseDataRaw", "fieldsToRemove"]))]
 pub struct Rule {
     /// Names the rule in logs and in `__breaker`.
     #[schemars(extend("default" = "unnamed"))]
@@ -54,6 +54,11 @@ pub struct Rule {
     /// A time after this one is not believed.
     #[schemars(with = "Option<marks::Time>")]
     pub timestamp_latest: Option<String>,
+    /// Parses each event with `parser`.
+    pub parser_enabled: bool,
+    /// The settings of a `serde` function, which runs before `fields` are set.
+    #[schemars(extend("x-needed" = true, "x-when" = {"parserEnabled": [true]}))]
+    pub parser: Option<Box<super::functions::Serde>>,
     /// Fields added to each event.
     pub fields: Vec<Field>,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::schema::marks::{self, inert, refused};
+use crate::schema::marks::{self, inert};
 
 /// A collector's schedule.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -42,11 +42,12 @@ impl Schedule {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = inert(&["type", "timeRangeType", "timeWarning", "capture"]))]
-#[schemars(transform = refused(&["discoverToRoutes"]))]
 pub struct RunSettings {
     /// What the run does.
     #[schemars(extend("default" = "run"))]
     pub mode: Mode,
+    /// In the mode `discover`, delivers each item as an event.
+    pub discover_to_routes: bool,
     /// The start of the range, included; see [`crate::time::resolve`].
     #[schemars(with = "Option<marks::Time>")]
     pub earliest: Option<String>,
@@ -143,6 +144,14 @@ pub struct StateTracking {
     pub state_merge_expression: String,
     /// How events that a later run reads again are recognised.
     pub dedupe: Dedupe,
+    /// How far back the source keeps events. An older `latestTime` is moved up, and what that skips is shown as a gap.
+    #[schemars(with = "Option<marks::Seconds>", extend("x-none" = 0))]
+    pub retention: Option<Duration>,
+    /// For a database, the column of numbers or times whose greatest value is the state.
+    pub tracking_column: Option<String>,
+    /// How long a database row that commits late, below that value, is waited for.
+    #[schemars(with = "marks::Seconds", extend("default" = "10m"))]
+    pub lookback: Duration,
 }
 
 impl StateTracking {

@@ -71,6 +71,7 @@ marks! {
     DatasetId = {"type": "string", "x-syntax": {"id": "Dataset"}};
     StorageLocationId = {"type": "string", "x-syntax": {"id": "StorageLocation"}};
     LookupId = {"type": "string", "x-syntax": {"id": "Lookup"}};
+    ConnectionId = {"type": "string", "x-syntax": {"id": "Connection"}};
     SecretId = {"type": "string", "x-syntax": {"id": "Secret"}};
 }
 

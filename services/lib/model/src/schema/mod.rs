@@ -128,6 +128,7 @@ pub fn read(object: &Object) -> Reading {
         Kind::Pipeline => Shape::of::<Pipeline>,
         Kind::Routes => Shape::of::<Routes>,
         Kind::HmacFunction => Shape::of::<HmacFunction>,
+        Kind::Connection => Shape::of::<crate::config::Connection>,
         Kind::Destination => Shape::of::<Destination>,
         Kind::StorageLocation => Shape::of::<StorageLocation>,
         Kind::Dataset => Shape::of::<Dataset>,

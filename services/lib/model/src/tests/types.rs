@@ -145,7 +145,7 @@ fn what_is_disabled_is_gone_and_unchecked() {
         json!({"id": "p", "conf": {"functions": functions}}),
         json!({"id": "r", "rules": [{"disabled": true, "condition": "(("}]}),
     ]);
-    let eval = Function::Eval(Eval { add: vec![], keep: vec![], remove: vec!["*".into()] });
+    let eval = Function::Eval(functions::Eval { add: vec![], keep: vec![], remove: vec!["*".into()] });
     let steps: Vec<_> =
         catalog.pipelines["p"].conf.functions.iter().map(|step| (&step.function, step.is_final)).collect();
     assert_eq!(steps, [(&eval, true), (&Function::Comment, false), (&Function::Drop, false)]);
@@ -237,5 +237,5 @@ fn kinds_are_read_in_any_case_and_number() {
     let kinds = ["collectors", "ROUTE", "hmac-functions"].map(|name| name.parse::<Kind>().unwrap());
     assert_eq!(kinds, [Kind::Collector, Kind::Routes, Kind::HmacFunction]);
     assert!("secert".parse::<Kind>().unwrap_err().contains("nearest is `Secret`"));
-    assert!("lookups".parse::<Kind>().unwrap_err().contains("does not support"));
+    assert_eq!("lookups".parse(), Ok(Kind::Lookup));
 }

@@ -63,7 +63,7 @@ impl Dialect {
     }
 
     /// The values of a row.
-    pub(in crate::read) fn cells(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    pub fn cells(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
         let mut rest = Some(row);
         std::iter::from_fn(move || {
             let (mut value, after) = self.unquote(rest?);
@@ -75,7 +75,7 @@ impl Dialect {
     }
 
     /// The value of the quoted part that `cell` starts with, if any, and the text after it.
-    fn unquote<'a>(&self, cell: &'a str) -> (Cow<'a, str>, &'a str) {
+    pub fn unquote<'a>(&self, cell: &'a str) -> (Cow<'a, str>, &'a str) {
         let Some(inside) = cell.strip_prefix(char::from(self.quote)) else { return (Cow::default(), cell) };
         let (mut value, mut from) = (Cow::from(""), 0);
         let length = self.quoted_length(inside.as_bytes(), |escape| {
@@ -86,6 +86,17 @@ impl Dialect {
             Some(length) => (value + &inside[from..length], &inside[length + 1..]),
             None => (Cow::from(""), cell),
         }
+    }
+
+    /// Appends a value in quotes.
+    pub fn write_quoted(&self, value: &str, out: &mut String) {
+        let [quote, escape] = [self.quote, self.escape].map(char::from);
+        out.push(quote);
+        for next in value.chars() {
+            out.extend((next == quote || next == escape).then_some(escape));
+            out.push(next);
+        }
+        out.push(quote);
     }
 
     /// Whether a row holds no value, like the `,,,` that a spreadsheet writes for an empty one.

@@ -10,6 +10,7 @@ mod json;
 mod json_scan;
 mod json_start;
 mod json_survey;
+mod table;
 mod text;
 
 use std::io;
@@ -24,6 +25,7 @@ pub use header::Header;
 pub use json::Json;
 pub use json_scan::write_compact;
 pub use json_survey::Target;
+pub use table::table;
 pub use text::{Boundary, Delimited};
 
 use super::Layout;

@@ -1,0 +1,69 @@
+//! A value on its way from one field to another, copied only if it has to be.
+
+use std::borrow::Cow;
+
+use crate::event::{Event, TIME};
+use crate::json::{self, Field, Key};
+
+#[derive(Clone)]
+pub(super) enum Datum<'t> {
+    Lent(Field<'t>),
+    /// Valid JSON.
+    Json(String),
+}
+
+/// Fields by name, in order.
+pub(super) type Members<'t> = Vec<(Cow<'t, str>, Datum<'t>)>;
+
+impl<'t> Datum<'t> {
+    pub fn string(text: impl Into<Cow<'t, str>>) -> Datum<'t> {
+        match text.into() {
+            Cow::Borrowed(text) => Datum::Lent(Field::Text(text)),
+            Cow::Owned(text) => Datum::Json(json::string(&text)),
+        }
+    }
+
+    pub fn copy(value: Field<'_>) -> Datum<'t> {
+        Datum::Json(value.to_json())
+    }
+
+    /// A top-level field's value.
+    pub fn of(event: &Event<'t>, key: Key) -> Option<Datum<'t>> {
+        event.lent(key).map(Datum::Lent).or_else(|| event.get(key).map(Datum::copy))
+    }
+
+    pub fn field(&self) -> Field<'_> {
+        match self {
+            Datum::Lent(value) => *value,
+            Datum::Json(json) => Field::Json(json),
+        }
+    }
+
+    /// The same value, free of the text that it came from.
+    pub fn into_owned<'any>(self) -> Datum<'any> {
+        match self {
+            Datum::Lent(value) => Datum::copy(value),
+            Datum::Json(json) => Datum::Json(json),
+        }
+    }
+
+    /// Makes it a top-level field. A numeric `_time` stays a time.
+    #[inline]
+    pub fn store(self, event: &mut Event<'t>, key: Key) {
+        match self {
+            time if key == TIME => event.assign(key, time.field().to_json().parse().ok()),
+            Datum::Lent(value) => event.set(key, value),
+            Datum::Json(json) => event.set_json(key, json),
+        }
+    }
+}
+
+/// A string's characters, or any other value's JSON.
+pub(super) fn text(value: Field<'_>) -> Cow<'_, str> {
+    value.string().unwrap_or_else(|| value.to_json().into())
+}
+
+/// The JSON of an object or an array.
+pub(super) fn container(value: Field<'_>) -> Option<&str> {
+    value.json().filter(|json| json.starts_with(['{', '[']))
+}

@@ -1,0 +1,55 @@
+//! Expressions that see a few values beside the event's fields, such as the `name` and `value` of one of them.
+
+use serde_json::Value;
+
+use crate::event::Event;
+use crate::formula::{Binder, Expression, Formula};
+use crate::json::{Field, Key};
+
+/// What stands for each value. As parameters, the locals hide no field from `__e.name`.
+const STAND_INS: [&str; 3] = ["__local0", "__local1", "__local2"];
+
+/// An expression over up to three locals.
+pub(super) struct Question(Expression);
+
+impl Question {
+    /// `parameters` names the locals, with commas between them.
+    pub fn compile(source: Option<&str>, parameters: &str, place: String) -> Result<Option<Question>, String> {
+        let Some(source) = source else { return Ok(None) };
+        let body = source.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let call = format!("(({parameters}) => ({body}\n))({})", STAND_INS.join(", "));
+        Expression::compile(&call, place).map(|expression| Some(Question(expression)))
+    }
+
+    pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Asker<'a> {
+        Asker { formula: binder.formula(&self.0), keys: STAND_INS.map(|name| binder.event.intern(name)) }
+    }
+}
+
+/// A question that is ready for one chunk's events.
+pub(super) struct Asker<'a> {
+    formula: Formula<'a>,
+    keys: [Key; 3],
+}
+
+impl Asker<'_> {
+    pub fn value<const N: usize>(&mut self, event: &Event<'_>, locals: [Field<'_>; N]) -> Option<Value> {
+        self.formula.value_with(event, &self.keyed(locals))
+    }
+
+    pub fn holds<const N: usize>(&mut self, event: &Event<'_>, locals: [Field<'_>; N]) -> bool {
+        self.formula.test_with(event, &self.keyed(locals)) == Some(true)
+    }
+
+    /// The result, if it is text that can name a field.
+    pub fn name<const N: usize>(&mut self, event: &Event<'_>, locals: [Field<'_>; N]) -> Option<String> {
+        match self.value(event, locals)? {
+            Value::String(name) if !name.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+
+    fn keyed<'l, const N: usize>(&self, locals: [Field<'l>; N]) -> [(Key, Field<'l>); N] {
+        std::array::from_fn(|index| (self.keys[index], locals[index]))
+    }
+}

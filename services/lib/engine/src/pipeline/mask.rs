@@ -1,0 +1,169 @@
+//! The function `mask`: replaces what regexes match. Whatever goes wrong, a match never stays.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use trawl_expr::{Expr, JsRegex};
+use trawl_model::config::functions;
+
+use super::eval::Additions;
+use super::wildcards::{Coverage, Judged, Wildcards};
+use super::{Action, Function, changing, leaves, regex};
+use crate::event::Event;
+use crate::formula::{Binder, Expression, Formula};
+use crate::json::{self, Field, Key};
+
+/// What replaces a match for which the expression gives nothing.
+const FALLBACK: &str = "REDACTED";
+/// The name under which a replacement sees the event.
+const EVENT: &str = "event";
+
+pub(super) struct Mask {
+    rules: Vec<(JsRegex, Expression)>,
+    fields: Wildcards,
+    depth: usize,
+    flags: Additions,
+}
+
+impl Mask {
+    pub fn new(conf: &functions::Mask, place: &str) -> Result<Mask, String> {
+        let rule = |(index, rule): (usize, &functions::MaskRule)| {
+            let place = format!("{place}, rule {}", index + 1);
+            Ok((regex(&rule.match_regex, &place)?, Expression { expr: replacement(&rule.replace_expr), place }))
+        };
+        Ok(Mask {
+            rules: conf.rules.iter().enumerate().map(rule).collect::<Result<_, String>>()?,
+            fields: Wildcards::new(&conf.fields),
+            depth: conf.depth.unwrap_or(usize::MAX),
+            flags: Additions::new(&conf.flags, place),
+        })
+    }
+}
+
+/// A bare word such as `XXXX` parses as a variable, but is meant as text.
+fn replacement(source: &str) -> Expr {
+    let expr = Expr::or_literal(source);
+    match expr.fields() {
+        [word] if word == source.trim() && group_number(word).is_none() => Expr::text(source),
+        _ => expr,
+    }
+}
+
+fn group_number(variable: &str) -> Option<usize> {
+    variable.strip_prefix('g').filter(|digits| !digits.starts_with('+'))?.parse().ok()
+}
+
+impl Function for Mask {
+    fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Action<'a> {
+        self.fields.require(binder);
+        let mut rules: Vec<_> = self.rules.iter().map(|(regex, with)| Replacer::new(regex, with, binder)).collect();
+        let (mut flags, mut coverages) = (self.flags.start(binder), Judged::new());
+        let mut changes = Vec::new();
+        changing(move |event| {
+            for key in (0..).map_while(|index| event.key_at(index)) {
+                let coverage = coverages.get(event, key, |name| self.fields.coverage(name));
+                let Some(value) = event.get(key).filter(|_| coverage != Coverage::Nothing) else { continue };
+                let masked = leaves::replace(event.keys().name(key), value, |leaf| {
+                    let applies =
+                        leaf.depth <= self.depth && (coverage == Coverage::Whole || self.fields.covers(leaf.path));
+                    mask(&mut rules, event, Some(leaf.value).filter(|_| applies)?)
+                });
+                changes.extend(masked.map(|json| (key, json)));
+            }
+            if !changes.is_empty() {
+                changes.drain(..).for_each(|(key, json)| event.set_json(key, json));
+                flags.apply(event);
+            }
+        })
+    }
+
+    fn is_safeguard(&self) -> bool {
+        true
+    }
+}
+
+/// The JSON of a value in which some rule matches. A number is masked as its digits, and becomes a string.
+fn mask(rules: &mut [Replacer<'_>], event: &Event<'_>, value: Field<'_>) -> Option<String> {
+    let mut text = value.string().or_else(|| value.json().filter(|json| *json != "null").map(Cow::Borrowed))?;
+    let mut matched = false;
+    for rule in rules {
+        if let Some(masked) = rule.apply(event, &text) {
+            (text, matched) = (masked.into(), true);
+        }
+    }
+    matched.then(|| json::string(&text))
+}
+
+/// A rule that is ready for one chunk's events.
+struct Replacer<'a> {
+    regex: &'a JsRegex,
+    formula: Formula<'a>,
+    /// The groups that the expression reads.
+    groups: Vec<(Key, usize)>,
+    /// Set if it reads the event.
+    event: Option<Key>,
+    template: Option<Vec<Piece<'a>>>,
+}
+
+/// A part of a replacement that needs no JavaScript.
+enum Piece<'a> {
+    Text(&'a str),
+    Group(usize),
+}
+
+/// The pieces of constant text, or of a template string that only inserts groups. Most replacements are one or the other.
+fn template(expr: &Expr) -> Option<Vec<Piece<'_>>> {
+    if let Some(Value::String(text)) = expr.constant() {
+        return Some(vec![Piece::Text(text)]);
+    }
+    let inside = expr.source().trim().strip_prefix('`')?.strip_suffix('`')?;
+    let mut parts = Some(inside).filter(|inside| !inside.contains(['`', '\\', '\r']))?.split("${");
+    let mut pieces = vec![Piece::Text(parts.next()?)];
+    for part in parts {
+        let (variable, text) = part.split_once('}')?;
+        pieces.extend([Piece::Group(group_number(variable)?), Piece::Text(text)]);
+    }
+    Some(pieces)
+}
+
+impl<'a> Replacer<'a> {
+    fn new(regex: &'a JsRegex, with: &'a Expression, binder: &mut Binder<'a>) -> Self {
+        let variables = with.expr.fields();
+        let groups =
+            variables.iter().filter_map(|name| Some((binder.event.intern(name), group_number(name)?))).collect();
+        let event = variables.iter().any(|name| name == EVENT).then(|| binder.event.intern(EVENT));
+        binder.needs.everything |= event.is_some();
+        Replacer { regex, formula: binder.formula(with).discreet(), groups, event, template: template(&with.expr) }
+    }
+
+    /// `None` if nothing matches.
+    fn apply(&mut self, event: &Event<'_>, text: &str) -> Option<String> {
+        let most = if self.regex.is_global() { usize::MAX } else { 1 };
+        let mut matches =
+            self.regex.matches(text, self.groups.iter().any(|(_, number)| *number > 0)).take(most).peekable();
+        matches.peek()?;
+        let whole = self.event.map(|key| (key, event.to_json()));
+        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        for groups in matches {
+            // A group that took no part is empty, as in JavaScript's `$1`.
+            let group = |number: usize| groups.get(number).cloned().flatten().map_or("", |at| &text[at]);
+            let found = groups[0].clone().unwrap_or_default();
+            out.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
+            if let Some(pieces) = &self.template {
+                out.extend(pieces.iter().map(|piece| match piece {
+                    Piece::Text(text) => *text,
+                    Piece::Group(number) => group(*number),
+                }));
+                continue;
+            }
+            let locals = self.groups.iter().map(|&(key, number)| (key, Field::Text(group(number))));
+            let locals: Vec<_> = locals.chain(whole.iter().map(|(key, json)| (*key, Field::Json(json)))).collect();
+            match self.formula.value_with(event, &locals) {
+                Some(Value::String(new)) => out.push_str(&new),
+                Some(Value::Null) | None => out.push_str(FALLBACK),
+                Some(other) => out.push_str(&other.to_string()),
+            }
+        }
+        Some(out + &text[copied..])
+    }
+}
