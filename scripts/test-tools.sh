@@ -9,6 +9,13 @@ has() {
     command -v "$1" >/dev/null 2>&1
 }
 
+apt_install() {
+    as_root=
+    [ "$(id -u)" = 0 ] || as_root="sudo -n"
+    has apt-get && $as_root apt-get update -qq &&
+        $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
 has_postgres() {
     for server in /usr/lib/postgresql/*/bin/postgres; do
         [ -x "$server" ] && return
@@ -22,10 +29,27 @@ if ! has_postgres && [ "$(id -u)" = 0 ] && has apt-get; then
         echo "apt-get could not install postgresql; trying conda-forge" >&2
 fi
 
+# conda-forge has no MariaDB server. Debian's core packages install one without starting it.
+if ! has mariadbd && [ ! -x /usr/sbin/mariadbd ]; then
+    if ! apt_install mariadb-server-core mariadb-client-core; then
+        echo "The tests need MariaDB's mariadbd and mariadb-install-db on PATH (Debian package mariadb-server-core)." >&2
+        exit 1
+    fi
+fi
+
+# conda-forge has no Chromium.
+if ! has chromium || ! has chromedriver; then
+    if ! apt_install chromium chromium-driver; then
+        echo "The tests need chromium and chromedriver on PATH (Debian packages chromium and chromium-driver)." >&2
+        exit 1
+    fi
+fi
+
 # Each missing program, as PROGRAM:PACKAGE.
 set --
 has_postgres || set -- postgres:postgresql
-for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl buf:buf shellcheck:shellcheck; do
+for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl azurite-blob:nodejs buf:buf shellcheck:shellcheck \
+    tsc:typescript oxlint:oxlint; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done
 [ $# -gt 0 ] || exit 0
@@ -51,5 +75,14 @@ for wanted; do
         echo "Could not install $package. Put $program on PATH and run \`make test\` again." >&2
         exit 1
     fi
-    ln -sf "../conda/$package/bin/$program" "$tools/bin/$program"
+    if [ "$program" = azurite-blob ]; then
+        # It comes from npm, and needs a newer Node than many systems have.
+        PATH=$prefix/bin:$PATH npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund azurite@3.37.0
+    fi
+    if [ -x "$prefix/bin/node" ]; then
+        printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$prefix/bin/node" "$prefix/bin/$program" >"$tools/bin/$program"
+        chmod +x "$tools/bin/$program"
+    else
+        ln -sf "../conda/$package/bin/$program" "$tools/bin/$program"
+    fi
 done

@@ -1,13 +1,19 @@
 //! Real servers for tests. Each listens on a free loopback port, keeps its data in a scratch folder,
 //! and is stopped and cleaned up when its handle is dropped or the test process dies.
 
+mod azurite;
 mod etcd;
+mod google_storage;
+mod mariadb;
 mod minio;
 mod postgres;
 mod server;
 mod tools;
 
+pub use azurite::Azurite;
 pub use etcd::Etcd;
+pub use google_storage::GoogleStorage;
+pub use mariadb::MariaDb;
 pub use minio::Minio;
 pub use postgres::Postgres;
 pub use server::free_port;

@@ -8,11 +8,12 @@ pub fn tool(name: &str) -> PathBuf {
     installed(name).next().unwrap_or_else(|| missing(name))
 }
 
-/// Every copy of a program: on `PATH`, in Debian's Postgres folders and in the checkout's `.tools/bin`.
+/// Every copy of a program: on `PATH`, in Debian's folders for servers and in the checkout's `.tools/bin`.
 pub(crate) fn installed(name: &str) -> impl Iterator<Item = PathBuf> {
     let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     folders.extend(versions.map(|version| version.path().join("bin")));
+    folders.push("/usr/sbin".into());
     folders.push(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/bin"));
     folders.into_iter().map(move |folder| folder.join(name)).filter(|path| path.is_file())
 }

@@ -22,11 +22,18 @@ const BATCH_WAIT: Duration = Duration::from_millis(100);
 const BATCH_BYTES: usize = 8 << 20;
 const MAX_ITEM_BYTES: usize = 16 << 20;
 
-struct Queue(mpsc::Sender<WorkItem>);
+struct Queue {
+    items: mpsc::Sender<WorkItem>,
+    attempt: u32,
+}
 
 #[async_trait]
 impl Found for Queue {
     async fn push(&mut self, item: Item) -> Result<(), Failure> {
+        self.push_as("", item).await
+    }
+
+    async fn push_as(&mut self, name: &str, item: Item) -> Result<(), Failure> {
         let fields_json = Value::Object(item.fields).to_string();
         if fields_json.len() > MAX_ITEM_BYTES {
             return Err(Failure::permanent(format!(
@@ -35,15 +42,25 @@ impl Found for Queue {
             )));
         }
         let object = item.object.map(|ObjectVersion { path, version, size }| ObjectRef { path, version, size });
-        let sent = self.0.send(WorkItem { fields_json, object, ..Default::default() }).await;
+        let sent = self.items.send(WorkItem { fields_json, object, name: name.into(), ..Default::default() }).await;
         sent.map_err(|_| Failure::transient("the discovery was stopped"))
+    }
+
+    fn earlier_attempts(&self) -> u32 {
+        self.attempt.saturating_sub(1)
     }
 }
 
 /// What was found before a failure is reported all the same.
 pub async fn run(cx: &Context) -> Result<(), Interruption> {
     let (sender, receiver) = mpsc::channel(BATCH_ITEMS);
-    let finding = async move { Ok(cx.job.source.discover(&mut Queue(sender), &cx.log).await) };
+    let mut queue = Queue { items: sender, attempt: cx.attempt.attempt };
+    let finding = async move {
+        if let Some(gap) = &cx.job.gap {
+            queue.push(gap.clone()).await?;
+        }
+        Ok(cx.job.source.discover(&mut queue, &cx.log).await)
+    };
     let (found, count) = tokio::try_join!(finding, report(cx, receiver))?;
     found?;
     cx.log.write(LogLevel::Info, &format!("discovered {count} items"));

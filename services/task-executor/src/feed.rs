@@ -9,8 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use trawl_connectors::{Failure, Feed, Item, Log, Part};
-use trawl_engine::{Body, Input, Pump};
+use trawl_connectors::{CustomCommand, Failure, Feed, Item, Log, Output, Part};
+use trawl_engine::{Body, Bookmark, Input, Pump, Stream};
 use trawl_model::LogLevel;
 use trawl_proto::v1::{TaskRecord, WorkItem};
 
@@ -26,6 +26,8 @@ pub struct TaskFeed {
     haul: Arc<Mutex<Haul>>,
     /// The present item's fields.
     collectible: Value,
+    /// The share of the last checkpoint before this attempt.
+    share: Vec<u8>,
 }
 
 /// A panic in the engine is blamed on the input that it was given.
@@ -35,7 +37,12 @@ fn panicked(error: tokio::task::JoinError) -> Failure {
 
 impl TaskFeed {
     pub fn new(cx: Arc<Context>, record: &TaskRecord) -> Result<Self, Failure> {
-        Ok(Self { haul: Arc::new(Mutex::new(Haul::new(cx.clone(), record)?)), cx, collectible: Value::Null })
+        Ok(Self {
+            haul: Arc::new(Mutex::new(Haul::new(cx.clone(), record)?)),
+            cx,
+            collectible: Value::Null,
+            share: record.share.clone(),
+        })
     }
 
     async fn hold(&self) -> OwnedMutexGuard<Haul> {
@@ -43,7 +50,7 @@ impl TaskFeed {
     }
 
     pub async fn begin_item(&mut self, stored: &WorkItem, item: &Item) {
-        self.collectible = Value::Object(item.fields.clone());
+        self.collectible = item.fields.clone().into_iter().chain(self.cx.job.collectible.clone()).collect();
         self.hold().await.begin_item(stored);
     }
 
@@ -78,9 +85,40 @@ impl TaskFeed {
     }
 }
 
-#[async_trait]
-impl Feed for TaskFeed {
-    async fn read(&mut self, part: Part) -> Result<u64, Failure> {
+impl TaskFeed {
+    /// Reads a whole file or response by way of the custom command.
+    async fn take_output(&self, command: &CustomCommand, part: Part) -> Result<u64, Failure> {
+        let haul = self.hold().await;
+        let (bookmark, earlier, reads_object) = (haul.bookmark(), haul.passage(), haul.reads_object());
+        drop(haul);
+        let was_read_whole = bookmark.as_ref().is_some_and(Bookmark::is_final);
+        let output = command.pass(part.body, earlier.clone().zip(Some(was_read_whole)), part.may_grow, &self.cx.log);
+        let source = &part.source;
+        match output.await.map_err(|failure| Failure::new(failure.fault, format!("{source}: {failure}")))? {
+            Output::Content { body, passage, continues } => {
+                let resume = bookmark.filter(|_| continues || earlier.is_none());
+                let stream = self.take(Part { body, may_grow: false, ..part }, Resumes::AtCursor, resume).await?;
+                if let Some(bookmark) = stream.bookmark().filter(|_| reads_object) {
+                    self.hold().await.passed(&bookmark, &passage);
+                }
+                return Ok(stream.events_read());
+            }
+            Output::Unchanged => {
+                if let Some((bookmark, passage)) = bookmark.zip(earlier) {
+                    self.hold().await.passed(&bookmark, &passage);
+                }
+            }
+            Output::HalfWritten => {
+                let message =
+                    format!("{source} is left for a later run: it is new, and its last line may be half written");
+                self.cx.log.write(LogLevel::Warn, &message);
+            }
+        }
+        Ok(0)
+    }
+
+    /// Pumps a part through the engine, and returns its finished stream.
+    async fn take(&self, part: Part, resumes: Resumes, resume: Option<Bookmark>) -> Result<Stream, Failure> {
         let Part { body, source, mut fields, reference_ms, may_grow } = part;
         let mut collectible = self.collectible.clone();
         if let (Value::Object(members), Some(Value::Object(added))) = (&mut collectible, fields.remove("__collectible"))
@@ -89,19 +127,8 @@ impl Feed for TaskFeed {
         }
         fields.insert("__collectible".into(), collectible);
         let mut haul = self.hold().await;
-        let resumes = match body {
-            Body::Live(_) => Resumes::Anywhere,
-            _ if haul.reads_object() => Resumes::AtBookmark,
-            _ => Resumes::AtCursor,
-        };
-        let input = Input {
-            body: body::watch(body, &self.cx.control, &self.cx.job.throttle),
-            source: source.clone(),
-            fields,
-            reference_ms,
-            resume: haul.bookmark(),
-            may_grow: may_grow && self.cx.job.record.spec().tracks_objects,
-        };
+        let input =
+            Input { body, source: source.clone(), fields, reference_ms, resume, identity: haul.identity(), may_grow };
         let name = source.clone();
         let mut step = tokio::task::spawn_blocking(move || {
             let mut stream = haul.open(input, &name)?;
@@ -118,7 +145,7 @@ impl Feed for TaskFeed {
                         &format!("breaker rule `{rule}` broke {source} into {events} events{again}"),
                     );
                 }
-                return Ok(stream.events_read());
+                return Ok(stream);
             }
             self.checkpoint_if_due(pump).await?;
             let (mut haul, name) = (self.hold().await, source.clone());
@@ -126,9 +153,54 @@ impl Feed for TaskFeed {
                 tokio::task::spawn_blocking(move || haul.pump(&mut stream, resumes, &name).map(|pump| (stream, pump)));
         }
     }
+}
+
+#[async_trait]
+impl Feed for TaskFeed {
+    async fn read(&mut self, part: Part) -> Result<u64, Failure> {
+        let (job, is_live) = (&self.cx.job, matches!(part.body, Body::Live(_)));
+        let body = body::watch(part.body, &self.cx.control, &job.throttle);
+        let part = Part { body, may_grow: part.may_grow && job.record.spec().tracks_objects, ..part };
+        let haul = self.hold().await;
+        let resumes = match is_live {
+            true if job.source.is_real_time() => Resumes::Anywhere,
+            false if haul.reads_object() => Resumes::AtBookmark,
+            _ => Resumes::AtCursor,
+        };
+        let bookmark = haul.bookmark();
+        if bookmark.is_some() && haul.passage().is_some() != job.command.is_some() {
+            let change = "the custom command was added or removed since it was last read, so its events may repeat";
+            self.cx.log.write(LogLevel::Warn, &format!("{}: {change}", part.source));
+        }
+        drop(haul);
+        match &job.command {
+            None => Ok(self.take(part, resumes, bookmark).await?.events_read()),
+            Some(command) if is_live => {
+                let (this, Part { body, source, fields, reference_ms, may_grow }) = (&*self, part);
+                let read = |body| async move {
+                    let part = Part { body, source, fields, reference_ms, may_grow };
+                    Ok(this.take(part, resumes, None).await?.events_read())
+                };
+                command.stream(body, &self.cx.log, read).await
+            }
+            Some(command) => self.take_output(command, part).await,
+        }
+    }
 
     async fn reached(&mut self, cursor: Value) -> Result<(), Failure> {
-        self.hold().await.reach(cursor.to_string());
+        self.reached_with(cursor, Vec::new()).await
+    }
+
+    async fn reached_with(&mut self, cursor: Value, share: Vec<u8>) -> Result<(), Failure> {
+        self.hold().await.reach(cursor.to_string(), share);
         self.checkpoint_if_due(Pump::Paused).await
+    }
+
+    fn share(&self) -> &[u8] {
+        &self.share
+    }
+
+    fn declare(&mut self, fields: &[(String, trawl_engine::DeclaredType)]) {
+        self.cx.job.plan.declare(fields);
     }
 }

@@ -2,12 +2,14 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
 use tokio::sync::OwnedMutexGuard;
-use trawl_connectors::{Failure, Fault, Log};
+use trawl_connectors::{Failure, Fault, Log, Passage};
 use trawl_engine::tracking::Share;
-use trawl_engine::{Bookmark, Error, Input, Pump, ReadError, Session, Stream};
+use trawl_engine::{Bookmark, Error, Identity, Input, Pump, ReadError, Session, Stream};
 use trawl_model::LogLevel;
 use trawl_proto::v1::{CheckpointRequest, Counters, ObjectMark, Progress, TaskRecord, WorkItem};
 
@@ -26,9 +28,9 @@ const IDLE_CHECKPOINT_AGE: Duration = Duration::from_secs(1);
 pub enum Resumes {
     /// An object: after any whole event.
     AtBookmark,
-    /// A response: only at the cursor that follows it.
+    /// A response, or what a program prints: only at the cursor that follows it, or else after its item.
     AtCursor,
-    /// A live stream, which never repeats itself.
+    /// A real-time search, which never repeats itself.
     Anywhere,
 }
 
@@ -43,12 +45,16 @@ pub struct Haul {
     next: CheckpointRequest,
     progress: Progress,
     saved_progress: Progress,
+    /// The task's share of the state as of `progress`, if its source keeps that.
+    source_share: Vec<u8>,
     /// Whether the session holds exactly what lies before `progress`.
     is_exact: bool,
     items: u32,
     item: WorkItem,
     since: Instant,
     total: Counters,
+    /// The events that earlier attempts checkpointed.
+    events_before: u64,
 }
 
 fn counters(counted: &trawl_engine::Counters) -> Counters {
@@ -82,11 +88,13 @@ fn failure(error: Error, source: &str) -> Failure {
 
 impl Haul {
     pub fn new(cx: Arc<Context>, record: &TaskRecord) -> Result<Self, Failure> {
-        let share = (!record.share.is_empty()).then(|| Share::from_bytes(&record.share)).transpose().map_err(halt)?;
+        let is_engines = !record.share.is_empty() && !cx.job.source_tracks;
+        let share = is_engines.then(|| Share::from_bytes(&record.share)).transpose().map_err(halt)?;
         let finished = Finished::default();
         let session = Session::new(cx.job.plan.clone(), Box::new(TaskFiles::new(cx.clone(), finished.clone())), share);
         let progress = record.progress.clone().unwrap_or_default();
         Ok(Self {
+            source_share: if cx.job.source_tracks { record.share.clone() } else { Vec::new() },
             next: CheckpointRequest { attempt: Some(cx.attempt.clone()), ..Default::default() },
             cx,
             session: Some(session),
@@ -99,6 +107,7 @@ impl Haul {
             item: WorkItem::default(),
             since: Instant::now(),
             total: Counters::default(),
+            events_before: record.task().counters.unwrap_or_default().events_read,
         })
     }
 
@@ -110,6 +119,24 @@ impl Haul {
         self.item.object.is_some()
     }
 
+    /// What the ids of the next part's events derive from. A stateful collector delivers each version of an object
+    /// once, whichever job reads it. In any other case two jobs' events are different events, however alike.
+    pub fn identity(&self) -> Identity {
+        let (record, tag) = (&self.cx.job.record, self.cx.job.tag(self.cx.attempt.task));
+        let job = record.job();
+        match &self.item.object {
+            Some(object) if record.spec().tracks_objects => {
+                Identity::new(&[&job.group, &job.collector, &object.path, &object.version], 0)
+            }
+            // An object that is set aside moves to another task.
+            Some(object) => Identity::new(&[&self.cx.job.tag(0), &object.path, &object.version], 0),
+            None => {
+                let unsealed = self.session.as_ref().map_or(0, |session| session.counters().events_read);
+                Identity::new(&[&tag], self.events_before + self.total.events_read + unsealed)
+            }
+        }
+    }
+
     fn bookmark_json(&self) -> &str {
         if self.progress.bookmark_json.is_empty() { &self.item.bookmark_json } else { &self.progress.bookmark_json }
     }
@@ -117,6 +144,19 @@ impl Haul {
     /// How far the present object has been read, by this task or by an earlier job.
     pub fn bookmark(&self) -> Option<Bookmark> {
         serde_json::from_str(self.bookmark_json()).ok()
+    }
+
+    /// What the custom command made of the present object when its bookmark was set.
+    pub fn passage(&self) -> Option<Passage> {
+        serde_json::from_value(serde_json::from_str::<Value>(self.bookmark_json()).ok()?.get_mut("passage")?.take())
+            .ok()
+    }
+
+    /// Sets the bookmark of an object that has passed the custom command. Nothing is kept before the item ends.
+    pub fn passed(&mut self, bookmark: &Bookmark, passage: &Passage) {
+        let mut stored = json!(bookmark);
+        stored["passage"] = json!(passage);
+        self.progress.bookmark_json = stored.to_string();
     }
 
     /// Runs a step of the engine. Unless the source is to blame for an error, the session is lost with it.
@@ -148,7 +188,8 @@ impl Haul {
         Ok(pump)
     }
 
-    pub fn reach(&mut self, cursor_json: String) {
+    pub fn reach(&mut self, cursor_json: String, source_share: Vec<u8>) {
+        self.source_share = source_share;
         self.progress.cursor_json = cursor_json;
         self.is_exact = true;
     }
@@ -214,7 +255,10 @@ impl Haul {
         self.mark(false);
         let files = mem::take(&mut *self.finished.lock());
         let items_read = self.next.counters.unwrap_or_default().items_read;
-        let counted = Counters { items_read, files_written: files.len() as u64, ..counters(&sealed.counters) };
+        let mut counted = Counters { items_read, files_written: files.len() as u64, ..counters(&sealed.counters) };
+        // One event can be rejected more than once, after routes or a pipeline have copied it.
+        counted.dropped_dead_letter = self.cx.control.dead_lettered.swap(0, Relaxed).min(counted.events_delivered);
+        counted.events_delivered -= counted.dropped_dead_letter;
         self.total += counted;
         let sequence = self.next.sequence + 1;
         let after = CheckpointRequest { attempt: self.next.attempt.clone(), sequence, ..Default::default() };
@@ -223,7 +267,7 @@ impl Haul {
             files,
             progress: Some(self.progress.clone()),
             counters: Some(counted),
-            share: sealed.share.map(|share| share.to_bytes()).unwrap_or_default(),
+            share: sealed.share.map_or_else(|| self.source_share.clone(), |share| share.to_bytes()),
             ..mem::replace(&mut self.next, after)
         })
     }
@@ -234,6 +278,10 @@ impl Haul {
         *haul.cx.control.unsaved.lock() = Counters::default();
         let committed = match sealed {
             Ok(checkpoint) => commit::commit(&haul.cx, checkpoint).await,
+            // A stop does not wait for a destination that is down.
+            Err(_) if haul.cx.control.stop.is_cancelled() => {
+                Err(Ending { result: Err(Interruption::Stopped), is_settled: true })
+            }
             Err(failure) => Err(Ending { result: Err(failure.into()), is_settled: true }),
         };
         (haul.since, haul.saved_progress) = (Instant::now(), haul.progress.clone());

@@ -56,7 +56,7 @@ impl ExecutorArgs {
             || !self.expose_env.is_empty()
     }
 
-    fn options(
+    pub fn options(
         &self,
         id: &str,
         data: &DataDir,

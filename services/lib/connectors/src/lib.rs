@@ -19,4 +19,4 @@ pub use destinations::{Delivered, Sender, Shipment, dead_letter_place, open_outl
 pub use failure::{Failure, Fault};
 pub use process::{CustomCommand, Output, Passage};
 pub use source::{Credential, Feed, Found, Host, Item, Log, ObjectVersion, Part, Policy, Source, SourceContext};
-pub use sources::{open_source, open_upkeep};
+pub use sources::{open_source, open_upkeep, test_connection};

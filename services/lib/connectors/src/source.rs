@@ -35,6 +35,9 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Waits, briefly, for what dropped tasks still have to tell a server.
+    async fn wind_down(&self) {}
+
     /// Deletes a collected object if it still is that version. Safe to repeat.
     async fn remove(&self, object: &ObjectVersion) -> Result<(), Failure> {
         Err(Failure::permanent(format!("this type of collector cannot delete {}", object.path)))
@@ -64,6 +67,12 @@ pub struct ObjectVersion {
 #[async_trait]
 pub trait Found: Send {
     async fn push(&mut self, item: Item) -> Result<(), Failure>;
+
+    /// Pushes an item whose fields may come out differently when a discovery is repeated. Of the items that are
+    /// pushed under one `name`, a job collects only the first.
+    async fn push_as(&mut self, _name: &str, item: Item) -> Result<(), Failure> {
+        self.push(item).await
+    }
 
     /// How many times this job has begun its discovery before.
     fn earlier_attempts(&self) -> u32 {
@@ -100,6 +109,20 @@ pub trait Feed: Send {
     /// Says that `cursor` leads to exactly what has not been read yet. Cheap: the executor decides
     /// when to checkpoint. If the task fails, it keeps everything up to its last cursor.
     async fn reached(&mut self, cursor: Value) -> Result<(), Failure>;
+
+    /// [`reached`](Self::reached), for a source that tracks state itself: `share` is the task's whole part in the
+    /// next state as of `cursor`, and is checkpointed with it.
+    async fn reached_with(&mut self, cursor: Value, _share: Vec<u8>) -> Result<(), Failure> {
+        self.reached(cursor).await
+    }
+
+    /// The share that goes with the cursor that the attempt started from.
+    fn share(&self) -> &[u8] {
+        &[]
+    }
+
+    /// Gives the types that fields of the following parts have, where JSON cannot.
+    fn declare(&mut self, _fields: &[(String, trawl_engine::DeclaredType)]) {}
 }
 
 /// A task's log. Known secrets are removed from each line.
@@ -175,6 +198,8 @@ pub struct SourceContext {
     pub filter: Option<String>,
     /// The collector's state, frozen when the job started; `{}` if there is none.
     pub state: Value,
+    /// What was remembered beside the state, if the job tracks it and leaves that to the source.
+    pub fingerprints: Option<Vec<u8>>,
     /// Folders and `s3://` prefixes that the job writes to, so that it never collects its own output.
     pub outputs: Vec<String>,
     pub host: Arc<dyn Host>,

@@ -16,7 +16,8 @@ use crate::ledger;
 
 /// An object is the same item whatever its version, so that one which changes during discovery is read once.
 fn identity(item: &WorkItem) -> Vec<u8> {
-    digest(item.object.as_ref().map_or(&item.fields_json, |object| &object.path))
+    let own = if item.name.is_empty() { &item.fields_json } else { &item.name };
+    digest(item.object.as_ref().map_or(own, |object| &object.path))
 }
 
 /// A task that collects `items`.

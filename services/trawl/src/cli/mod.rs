@@ -8,6 +8,7 @@ mod config;
 mod dataset;
 mod files;
 mod follow;
+mod import;
 mod job;
 mod logs;
 mod objects;
@@ -67,6 +68,7 @@ enum Command {
     Check(check::Check),
     Serve(Serve),
     Apply(apply::Apply),
+    Import(import::Import),
     Get(objects::Get),
     Export(objects::Export),
     Delete(objects::Delete),
@@ -92,9 +94,10 @@ impl Cli {
         logging::start(global.log_level.unwrap_or(if is_server { LogLevel::Info } else { LogLevel::Warn }), !is_server);
         match self.command {
             Command::Run(command) => command.run(global).await,
-            Command::Check(command) => command.run(),
+            Command::Check(command) => command.run(global).await,
             Command::Serve(command) => command.run(global).await,
             Command::Apply(command) => command.run(global).await,
+            Command::Import(command) => command.run(global).await,
             Command::Get(command) => command.run(global).await,
             Command::Export(command) => command.run(global).await,
             Command::Delete(command) => command.run(global).await,

@@ -12,6 +12,7 @@ use sirocco::deflate::Level;
 use trawl_model::config::{self, Compression, CompressionLevel};
 
 use self::lines::{LineFormat, LineWriter, Lines};
+pub use self::parquet::{DeclaredType, decimal_text};
 use self::parquet::{ParquetWriter, PinnedFiller, Schema, Table, TableFiller};
 use crate::event::Event;
 use crate::files::Target;
@@ -44,6 +45,13 @@ impl Format {
                 Format::Pinned(Arc::default(), Box::default())
             }
             config::Format::Parquet => Format::Parquet(Arc::default()),
+        }
+    }
+
+    /// Only a plain Parquet file takes note: a dataset has its own columns.
+    pub fn declare(&self, fields: &[(String, DeclaredType)]) {
+        if let Format::Parquet(schema) = self {
+            schema.declare(fields);
         }
     }
 

@@ -3,6 +3,7 @@
 //! A job starts from a frozen [`Memory`]. Each task folds its events into a [`Share`], dropping those that an
 //! earlier run delivered, and a [`Merge`] joins the shares into the next memory.
 
+pub mod column;
 mod fingerprints;
 mod merge;
 mod share;

@@ -48,16 +48,31 @@ impl Collector {
     pub fn disable_time_filter(&self) -> bool {
         match &self.collector.source {
             SourceConf::Filesystem(conf) => conf.disable_time_filter,
-            SourceConf::S3(conf) => conf.disable_time_filter,
+            SourceConf::S3(conf) => conf.keys.disable_time_filter,
+            SourceConf::AzureBlob(conf) => conf.keys.disable_time_filter,
+            SourceConf::GoogleCloudStorage(conf) => conf.keys.disable_time_filter,
             // A check is always later than its job's range.
             SourceConf::HealthCheck(_) => true,
             source => source.http().is_some_and(|http| http.disable_time_filter),
         }
     }
 
+    /// The column whose greatest value is a database collector's state.
+    pub fn tracking_column(&self) -> Option<&str> {
+        let column = self.schedule.run.state_tracking.tracking_column.as_deref().map(str::trim);
+        column.filter(|_| matches!(self.collector.source, SourceConf::Database(_)))
+    }
+
     /// Whether the source is a tree of files or objects, whose state is a record of each one read.
     pub fn reads_objects(&self) -> bool {
-        matches!(self.collector.source, SourceConf::Filesystem(_) | SourceConf::S3(_) | SourceConf::Lake(_))
+        matches!(
+            self.collector.source,
+            SourceConf::Filesystem(_)
+                | SourceConf::S3(_)
+                | SourceConf::AzureBlob(_)
+                | SourceConf::GoogleCloudStorage(_)
+                | SourceConf::Lake(_)
+        )
     }
 }
 
@@ -79,13 +94,16 @@ pub struct CollectorSpec {
 /// The types of source.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(tag = "type", content = "conf", rename_all = "snake_case")]
-#[schemars(extend("x-unsupported" = ["azure_blob", "google_cloud_storage", "database"]))]
 #[schemars(extend("x-aliases" = {"cribl_lake": "lake"}))]
 pub enum SourceConf {
     /// Files in a folder.
     Filesystem(Filesystem),
     /// Objects in an S3 bucket.
     S3(Box<S3>),
+    /// Blobs in an Azure container.
+    AzureBlob(Box<super::AzureBlob>),
+    /// Objects in a Google Cloud Storage bucket.
+    GoogleCloudStorage(Box<super::GoogleCloudStorage>),
     /// A dataset of the Lake.
     Lake(super::LakeCollector),
     /// An HTTP API.
@@ -94,6 +112,8 @@ pub enum SourceConf {
     HealthCheck(Box<HealthCheck>),
     /// The results of a Splunk search.
     Splunk(Box<Splunk>),
+    /// The rows of a SQL query.
+    Database(super::Database),
     /// What shell scripts print.
     Script(Script),
 }
@@ -104,10 +124,13 @@ impl SourceConf {
         match self {
             SourceConf::Filesystem(_) => "filesystem",
             SourceConf::S3(_) => "s3",
+            SourceConf::AzureBlob(_) => "azure_blob",
+            SourceConf::GoogleCloudStorage(_) => "google_cloud_storage",
             SourceConf::Lake(_) => "lake",
             SourceConf::Rest(_) => "rest",
             SourceConf::HealthCheck(_) => "health_check",
             SourceConf::Splunk(_) => "splunk",
+            SourceConf::Database(_) => "database",
             SourceConf::Script(_) => "script",
         }
     }
@@ -116,7 +139,8 @@ impl SourceConf {
     pub fn http(&self) -> Option<&Http> {
         match self {
             SourceConf::Filesystem(_) | SourceConf::S3(_) | SourceConf::Lake(_) => None,
-            SourceConf::Script(_) => None,
+            SourceConf::Database(_) | SourceConf::Script(_) => None,
+            SourceConf::AzureBlob(_) | SourceConf::GoogleCloudStorage(_) => None,
             SourceConf::Rest(conf) => Some(&conf.http),
             SourceConf::HealthCheck(conf) => Some(&conf.http),
             SourceConf::Splunk(conf) => Some(&conf.http),
@@ -131,7 +155,7 @@ impl SourceConf {
 pub struct Input {
     /// A program that the bytes pass first; see [`Input::custom_command`].
     preprocess: Option<Preprocess>,
-    /// The rulesets to try, in order. A health check or a Splunk search that names none gets a built-in one.
+    /// The rulesets to try, in order. A health check, a Splunk search or a query that names none gets a built-in one.
     #[schemars(with = "Vec<marks::RulesetId>")]
     pub breaker_rulesets: Vec<String>,
     /// How long a live stream may be quiet before its last event is flushed.

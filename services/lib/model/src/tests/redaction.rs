@@ -64,8 +64,9 @@ fn an_export_shows_no_credential_and_keeps_the_rest() {
 #[test]
 fn credentials_in_unused_unknown_and_unreadable_fields_are_redacted_too() {
     let conf = json!({"authentication": "none", "password": "marker", "apiKey": "marker", "collectRequestHeaders": {"X": "marker"}});
-    let unbuilt = collector("database", json!({"connectionString": "postgres://u:marker@db/x"}));
-    for body in [with(rest(conf), json!({"savedState": {"token": "marker"}})), unbuilt] {
+    let connection = json!({"databaseType": "sqlserver", "connectionString": "Server=db;Pwd=marker", "configObj": "{\"password\": \"marker\"}"});
+    let unknown = collector("database", json!({"connectionString": "postgres://u:marker@db/x"}));
+    for body in [with(rest(conf), json!({"savedState": {"token": "marker"}})), connection, unknown] {
         assert!(!redact(&object(body)).body.to_string().contains("marker"));
     }
 }

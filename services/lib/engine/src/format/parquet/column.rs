@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::kind::{Kind, MAX_MEMBERS};
 use super::number::{self, Number, fits_double};
+use super::typed::Typed;
 use crate::json::{self, Field, Key, Keys};
 
 /// Arrays and objects nested deeper than this are kept as JSON.
@@ -30,6 +31,7 @@ pub(super) enum Values {
     Int(Vec<i64>),
     Float(Vec<f64>),
     Time(Vec<i64>),
+    Typed(Box<Typed>),
     Text(Strings),
     Json(Strings),
     Object(Box<Object>),
@@ -94,6 +96,7 @@ impl Column {
             Values::Null | Values::Bool(_) => {}
             Values::Int(values) | Values::Time(values) => *values = values.to_vec(),
             Values::Float(values) => *values = values.to_vec(),
+            Values::Typed(typed) => typed.units = typed.units.to_vec(),
             Values::Text(strings) | Values::Json(strings) => strings.bytes = strings.bytes.to_vec(),
             Values::Object(object) => object.members.iter_mut().for_each(Column::compact),
             Values::List(list) => list.elements.compact(),
@@ -107,6 +110,7 @@ impl Column {
             Values::Bool(values) => values.len(),
             Values::Int(values) | Values::Time(values) => size_of_val(&values[..]),
             Values::Float(values) => size_of_val(&values[..]),
+            Values::Typed(typed) => size_of_val(&typed.units[..]),
             Values::Text(strings) | Values::Json(strings) => strings.bytes.len(),
             Values::Object(object) => object.bytes(),
             Values::List(list) => size_of_val(&list.lengths[..]) + list.elements.bytes(),
@@ -119,6 +123,9 @@ impl Values {
     /// Appends `value`, unless only JSON can hold both it and the others.
     #[inline(never)]
     fn push(&mut self, value: Field<'_>, depth: u8) -> bool {
+        if let Some(fits) = self.push_declared(value) {
+            return fits;
+        }
         let json = match value {
             Field::Quoted(json) => return self.push_text(|out| out.extend_from_slice(json::unquote(json).as_bytes())),
             Field::Text(text) => return self.push_text(|out| out.extend_from_slice(text.as_bytes())),
@@ -189,6 +196,7 @@ impl Values {
             Values::Int(_) => Kind::WideInt,
             Values::Float(_) => Kind::Float,
             Values::Time(_) => Kind::Time,
+            Values::Typed(typed) => typed.kind(),
             Values::Text(_) => Kind::Text,
             Values::Json(_) => Kind::Json,
             Values::Object(object) => object.kind(),

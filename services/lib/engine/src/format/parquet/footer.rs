@@ -65,6 +65,7 @@ fn field(name: &str, kind: &Kind) -> Result<Type> {
         Kind::Int | Kind::WideInt => (Physical::INT64, None),
         Kind::Float => (Physical::DOUBLE, None),
         Kind::Time => (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MILLIS))),
+        Kind::Declared(declared) => return declared.field(name),
         Kind::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         // A struct must have a member, so objects that were all empty are JSON too.
         Kind::Json | Kind::Object(_) => (Physical::BYTE_ARRAY, Some(LogicalType::Json)),

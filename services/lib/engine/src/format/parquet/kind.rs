@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 
+use super::typed::Declared;
+
 /// An object with more member names than this is a map rather than a record, and is kept as JSON.
 pub(super) const MAX_MEMBERS: usize = 200;
 
@@ -22,6 +24,7 @@ pub(super) enum Kind {
     WideInt,
     Float,
     Time,
+    Declared(Declared),
     Text,
     /// JSON text: whatever has no other type in common.
     Json,
@@ -42,6 +45,7 @@ impl Kind {
                     *self = Kind::Json;
                 }
             }
+            (Kind::Declared(own), Kind::Declared(other)) if let Some(wider) = own.widened(other) => *own = wider,
             (this, other) if *this == other => {}
             _ => *self = Kind::Json,
         }
@@ -99,6 +103,7 @@ impl Kind {
     pub fn extended(&self, wider: &Kind) -> Kind {
         match (self, wider) {
             (Kind::Null, _) | (Kind::Int, Kind::WideInt) => wider.clone(),
+            (Kind::Declared(own), Kind::Declared(other)) if own.scale == other.scale => wider.clone(),
             (Kind::List(element), Kind::List(wider)) => Kind::List(Box::new(element.extended(wider))),
             (Kind::Object(members), Kind::Object(wider)) => {
                 let extend = |(name, wider): (&String, &Kind)| {

@@ -19,9 +19,11 @@ mod statistics;
 mod table;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod widen;
 mod writer;
 
 pub(crate) use pinned::PinnedFiller;
 pub(crate) use table::{Schema, Table, TableFiller};
+pub use typed::{DeclaredType, decimal_text};
 pub(crate) use writer::ParquetWriter;

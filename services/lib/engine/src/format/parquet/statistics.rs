@@ -35,6 +35,7 @@ pub(super) fn statistics(kind: &Kind, values: &Values, nulls: usize) -> Statisti
             let owned = |bound: &[u8]| ByteArray::from(bound.to_vec());
             Statistics::ByteArray(of(bounds.map(|(min, max)| (owned(min), owned(max))), nulls))
         }
+        Values::Typed(typed) => typed.statistics(nulls),
         Values::Null => Statistics::Int32(of(None, nulls)),
         _ => Statistics::ByteArray(of(None, nulls)),
     }

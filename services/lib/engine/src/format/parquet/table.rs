@@ -1,10 +1,11 @@
 //! Turns events into rows, under a schema that a job's sessions share.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::column::{Column, Object, Values};
 use super::kind::Kind;
+use super::typed::{DeclaredType, Typed};
 use crate::event::Event;
 use crate::json::{self, Field, Key};
 use crate::lake::{MAX_COLUMNS, OVERFLOW};
@@ -14,9 +15,14 @@ use crate::lake::{MAX_COLUMNS, OVERFLOW};
 pub(crate) struct Schema {
     columns: Mutex<HashSet<String>>,
     row: Mutex<Kind>,
+    declared: Mutex<HashMap<String, DeclaredType>>,
 }
 
 impl Schema {
+    pub fn declare(&self, fields: &[(String, DeclaredType)]) {
+        self.declared.lock().extend(fields.iter().cloned());
+    }
+
     fn has_column_for(&self, name: &str) -> bool {
         let mut columns = self.columns.lock();
         // Trawl's own fields need their columns however late they come.
@@ -59,6 +65,8 @@ impl Table {
             let column = self.0.member(name);
             if schema.is_json(name) {
                 self.0.members[column.index()].values = Values::Json(Default::default());
+            } else if let Some(&declared) = schema.declared.lock().get(name) {
+                self.0.members[column.index()].values = Values::Typed(Box::new(Typed::new(declared)));
             }
             column
         })

@@ -60,6 +60,29 @@ fn write(streams: &[Vec<Value>]) -> Folder {
     folder
 }
 
+#[test]
+fn declared_types_are_kept_for_as_long_as_the_values_fit() {
+    use crate::DeclaredType::{Date, Decimal, Timestamp, Unsigned};
+    let time = Timestamp { zoned: true, nanos: false };
+    let declared = [("cost", Decimal), ("id", Unsigned), ("at", time), ("until", time), ("masked", Date)];
+    let (plan, folder) = (Job::new("parquet").fields_only().plan(), Folder::default());
+    plan.declare(&declared.map(|(name, of)| (name.to_owned(), of)));
+    let mut session = crate::Session::new(plan, Box::new(folder.clone()), None);
+    for record in [
+        r#"{"cost":-1.5,"id":18446744073709551615,"at":"2024-06-12T02:00:00+02:00","until":"2024-06-12T00:00:00.000001Z","masked":"x"}"#,
+        r#"{"cost":12345678901234567890.0123,"id":1,"at":null,"until":"infinity","masked":"y"}"#,
+    ] {
+        read_all(&mut session, input(lines([serde_json::from_str::<Value>(record).unwrap()].to_vec()))).unwrap();
+    }
+    session.seal().unwrap();
+    assert_eq!(columns(&folder, 0), ["cost DECIMAL", "id UINT_64", "at TIMESTAMP_MICROS", "until JSON", "masked UTF8"]);
+    let rows = Job::new("json").fields_only().run(&folder.files()[0].bytes).folder.events();
+    let column = |name: &str| rows.iter().map(|row| row[name].to_string()).collect::<Vec<_>>();
+    assert_eq!(column("cost"), ["-1.5000", "12345678901234567890.0123"]);
+    assert_eq!(column("id"), ["18446744073709551615", "1"]);
+    assert!(column("until")[0].contains("2024-06-12T00:00:00.000001Z") && column("until")[1].contains("infinity"));
+}
+
 /// Writes each group of records as a row group.
 fn write_row_groups(groups: &[Vec<Value>]) -> Folder {
     use super::{ParquetWriter, Schema, Table, TableFiller};

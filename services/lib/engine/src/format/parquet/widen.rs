@@ -4,6 +4,7 @@ use std::mem;
 
 use super::column::{Column, Object, Strings, Values};
 use super::kind::Kind;
+use super::typed::Typed;
 use crate::json::{self, Field};
 
 impl Values {
@@ -14,7 +15,7 @@ impl Values {
         }
         match (&mut *self, kind) {
             (Values::Int(values), Kind::Float) => *self = Values::Float(values.iter().map(|&n| n as f64).collect()),
-
+            (Values::Typed(typed), &Kind::Declared(wider)) => typed.widen(wider),
             (_, Kind::Json) => _ = self.make_json(),
             _ => {}
         }
@@ -27,6 +28,7 @@ impl Values {
             Kind::Int | Kind::WideInt => Values::Int(Vec::new()),
             Kind::Float => Values::Float(Vec::new()),
             Kind::Time => Values::Time(Vec::new()),
+            &Kind::Declared(declared) => Values::Typed(Box::new(Typed::empty(declared))),
             Kind::Text => Values::Text(Strings::default()),
             Kind::Json => Values::Json(Strings::default()),
             Kind::Object(_) => Values::Object(Box::default()),
@@ -58,6 +60,7 @@ impl Values {
         match self {
             Values::Null => Strings::default(),
             Values::Json(strings) => strings,
+            Values::Typed(typed) => typed.into_json(),
             Values::Bool(values) => each(values, display),
             Values::Int(values) => each(values, display),
             // Integers that shared the column get their own spelling back.
@@ -129,7 +132,10 @@ impl Column {
             self.values = other.values;
             return;
         }
-        if mem::discriminant(&self.values) != mem::discriminant(&other.values) {
+        // Two declared types may differ, if only in their scale.
+        if mem::discriminant(&self.values) != mem::discriminant(&other.values)
+            || matches!(self.values, Values::Typed(_))
+        {
             let mut kind = match &self.values {
                 Values::Object(_) | Values::List(_) => Kind::Json,
                 values => values.kind(),
@@ -144,6 +150,7 @@ impl Column {
                 values.extend(more)
             }
             (Values::Float(values), Values::Float(more)) => values.extend(more),
+            (Values::Typed(typed), Values::Typed(more)) => typed.units.extend(more.units),
             (Values::Text(strings), Values::Text(more)) | (Values::Json(strings), Values::Json(more)) => {
                 strings.bytes.extend(more.bytes);
                 strings.count += more.count;

@@ -62,6 +62,7 @@ fn context(kind: &str, conf: Value) -> SourceContext {
         listing_range: TimeRange::default(),
         filter: None,
         state: json!({}),
+        fingerprints: None,
         outputs: Vec::new(),
         host: Arc::new(Alone),
         policy: Arc::default(),
