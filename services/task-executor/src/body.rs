@@ -2,8 +2,10 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use trawl_engine::{Body, Seekable};
 
@@ -31,14 +33,35 @@ impl Throttle {
     }
 }
 
-/// A live body needs no watching: it ends when its source is dropped.
+/// A live body needs no cutting off: it ends when its source is dropped.
 pub fn watch(body: Body, control: &Arc<Control>, throttle: &Option<Arc<Throttle>>) -> Body {
     match body {
         Body::Seekable(inner) => {
             Body::Seekable(Box::new(Watched { inner, control: control.clone(), throttle: throttle.clone() }))
         }
-        live => live,
+        Body::Live(pieces) => Body::Live(match throttle {
+            Some(throttle) => throttled(pieces, throttle.clone()),
+            None => pieces,
+        }),
     }
+}
+
+/// Passes pieces on in small parts, since a long wait would look like silence and end an event early.
+fn throttled(pieces: Receiver<io::Result<Bytes>>, throttle: Arc<Throttle>) -> Receiver<io::Result<Bytes>> {
+    let (sender, parts) = mpsc::sync_channel(1);
+    std::thread::spawn(move || {
+        for piece in pieces {
+            let Ok(mut piece) = piece else { return sender.send(piece) };
+            while !piece.is_empty() {
+                let part = piece.split_to(piece.len().min(throttle.rate.div_ceil(20) as usize));
+                let now = Instant::now();
+                std::thread::sleep(throttle.book(part.len(), now) - now);
+                sender.send(Ok(part))?;
+            }
+        }
+        Ok(())
+    });
+    parts
 }
 
 struct Watched {

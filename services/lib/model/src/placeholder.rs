@@ -51,7 +51,8 @@ pub fn fill(objects: &mut [Object], values: &BTreeMap<String, String>) -> Vec<St
                     .iter()
                     .filter_map(|(range, placeholder)| {
                         unused.remove(placeholder.label.as_str());
-                        Some((range.clone(), *values.get(placeholder.label.as_str())?))
+                        let value = *values.get(placeholder.label.as_str())?;
+                        (site.syntax != Syntax::Shell || is_shell_word(value)).then(|| (range.clone(), value))
                     })
                     .collect();
                 if holes.is_empty() {
@@ -71,6 +72,11 @@ pub fn fill(objects: &mut [Object], values: &BTreeMap<String, String>) -> Vec<St
         }
     }
     unused.into_iter().map(str::to_owned).collect()
+}
+
+/// No one way of quoting is right everywhere in a script, so only text that needs none is put there.
+fn is_shell_word(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphanumeric() || "_./:@%+=,-".contains(c))
 }
 
 fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {

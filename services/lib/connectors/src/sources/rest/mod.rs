@@ -80,7 +80,8 @@ impl PageSink for Events<'_> {
                 page.headers.keys().map(|name| (name.to_string(), page.header(name.as_str()).into())).collect();
             part.fields.insert("__collectible".into(), json!({"resHeaders": headers}));
         }
-        Ok(Count { taken: self.feed.read(part).await?, reshaped: false })
+        let reshaped = self.source.client.context.collector.input.custom_command().is_some();
+        Ok(Count { taken: self.feed.read(part).await?, reshaped })
     }
 
     async fn reached(&mut self, cursor: Value) -> Result<(), Failure> {

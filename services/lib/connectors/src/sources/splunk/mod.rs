@@ -143,13 +143,17 @@ impl SplunkSource {
 
 #[async_trait]
 impl Source for SplunkSource {
+    fn is_real_time(&self) -> bool {
+        true
+    }
+
     async fn discover(&self, found: &mut dyn Found, _: &dyn Log) -> Result<(), Failure> {
         found.push(Item::default()).await
     }
 
     async fn collect(&self, _: &Item, _: Option<Value>, feed: &mut dyn Feed, log: &dyn Log) -> Result<(), Failure> {
         let context = &self.client.context;
-        let mut call = Call::new(&self.template, self.client.range_variables());
+        let mut call = Call::new(&self.template, self.client.context.range_variables());
         call.received.insert("state".into(), context.state.clone());
         let variables: Map = call.configured.clone().into_iter().chain(call.received.clone()).collect();
         let scope = Scope { env: &context.env, variables: &variables, log: Some(log) };
