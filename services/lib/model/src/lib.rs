@@ -9,11 +9,13 @@ mod catalog;
 mod check;
 pub mod config;
 mod file;
+pub mod import;
 pub mod job;
 
 mod location;
 mod needs;
 mod object;
+pub mod path;
 pub mod placeholder;
 mod problem;
 mod redact;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use tonic::Status;
 use trawl_model::{Kind, MARK, Object, Problem, Problems};
 use trawl_proto::v1::{DeleteObjectRequest, SetStateRequest};
@@ -67,7 +66,7 @@ impl Edit {
                 let wanted = rows::environment(object);
                 self.warnings.push(format!("{name} is inactive: this server's --environment is not `{wanted}`"));
             }
-            if import_state && let Some(json) = saved_state(object)? {
+            if import_state && let Some(json) = object.saved_state().map_err(|problem| refusal(problem.into()))? {
                 let (group, collector) = (self.reader.group.clone(), object.id.clone());
                 self.plan.states.push(SetStateRequest { group, collector, json, ..Default::default() });
             }
@@ -150,20 +149,4 @@ fn by_name(objects: Vec<Object>) -> Result<BTreeMap<Name, Object>> {
         }
     }
     Ok(named)
-}
-
-/// The state in a collector's `savedState`, which Cribl writes as `{"restCollectorState": {"data": STATE}}`.
-fn saved_state(object: &Object) -> Result<Option<String>> {
-    let refuse = |why| refusal(Problem::error(&object.origin, "savedState", why).into()).into();
-    let entries: Vec<_> = match &object.body["savedState"] {
-        Value::Null => return Ok(None),
-        Value::Object(entries) => entries.values().map(|entry| entry["data"].as_object()).collect(),
-        _ => vec![None],
-    };
-    match entries[..] {
-        [] => Ok(None),
-        [Some(state)] => Ok((!state.is_empty()).then(|| Value::Object(state.clone()).to_string())),
-        [None] => Err(refuse(r#"is not of the form {"restCollectorState": {"data": {…}}}"#)),
-        _ => Err(refuse("holds more than one state: remove all but the one to import")),
-    }
 }

@@ -61,7 +61,8 @@ pub fn prompt(objects: &mut [Object], needed: &[Object]) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads one byte more than a configuration file may have, at most.
+pub fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)

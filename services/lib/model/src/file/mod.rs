@@ -24,21 +24,9 @@ pub const MAX_FILE_BYTES: usize = 32 << 20;
 /// Reads the objects of one file: an object, a list, Cribl's `{"items": […]}`, or several YAML documents of those.
 /// Their fields are not checked yet.
 pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Object>, Problems> {
-    let refuse = |message: String| Problem::error(origin, "", message);
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(refuse(format!("is larger than {} MiB, the limit for configuration", MAX_FILE_BYTES >> 20)).into());
-    }
-    let text = text(bytes).map_err(refuse)?;
-    let is_named_yaml = [".yaml", ".yml"].iter().any(|extension| origin.to_lowercase().ends_with(extension));
-    // Broken JSON is often valid YAML with another meaning, so what looks like JSON is held to it.
-    let documents = if text.trim_start().starts_with(['{', '[']) && !is_named_yaml {
-        json::parse(&text)
-    } else {
-        yaml::parse(&text)
-    };
-    let documents = documents.map_err(|fault| Problem::error(origin, &fault.place, fault.message))?;
+    let documents = documents(origin, bytes)?;
     if documents.is_empty() {
-        return Err(refuse("is empty".into()).into());
+        return Err(Problem::error(origin, "", "is empty").into());
     }
     let bodies: Vec<Value> = documents.into_iter().flat_map(bodies).collect();
     let several = bodies.len() > 1;
@@ -56,6 +44,31 @@ pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Object>, Problems>
     }
     Problems::refuse_errors(problems)?;
     Ok(objects)
+}
+
+/// Reads a file that holds one mapping; `null` if it is empty.
+pub(crate) fn read_mapping(origin: &str, bytes: &[u8]) -> Result<Value, Problem> {
+    match &mut documents(origin, bytes)?[..] {
+        [] => Ok(Value::Null),
+        [document @ (Value::Object(_) | Value::Null)] => Ok(document.take()),
+        _ => Err(Problem::error(origin, "", "must hold one mapping of names to values")),
+    }
+}
+
+fn documents(origin: &str, bytes: &[u8]) -> Result<Vec<Value>, Problem> {
+    let refuse = |message: String| Problem::error(origin, "", message);
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(refuse(format!("is larger than {} MiB, the limit for configuration", MAX_FILE_BYTES >> 20)));
+    }
+    let text = text(bytes).map_err(refuse)?;
+    let is_named_yaml = [".yaml", ".yml"].iter().any(|extension| origin.to_lowercase().ends_with(extension));
+    // Broken JSON is often valid YAML with another meaning, so what looks like JSON is held to it.
+    let documents = if text.trim_start().starts_with(['{', '[']) && !is_named_yaml {
+        json::parse(&text)
+    } else {
+        yaml::parse(&text)
+    };
+    documents.map_err(|fault| Problem::error(origin, &fault.place, fault.message))
 }
 
 /// Decodes UTF-8, or what a byte-order mark names.
