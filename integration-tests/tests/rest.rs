@@ -166,3 +166,81 @@ fn removed_fields_are_used_but_never_stored_or_shown() {
         assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("marker"), "in {}", file.display());
     }
 }
+
+#[test]
+fn a_discovery_that_stops_at_max_pages_goes_further_each_time() {
+    let api = Vendor::start(|request| match request.path.as_str() {
+        "/list" => page(request, &Vec::from_iter(0..7)),
+        _ => page(request, &[request.number("id")]),
+    });
+    let discovery = json!({
+        "discoverType": "http", "discoverUrl": format!("'{}/list'", api.url), "discoverDataField": "items",
+        "discoverRequestParams": [{"name": "cursor", "value": "`${next}`"}],
+        "pagination": {"type": "response_body", "attribute": ["next"], "maxPages": 1},
+    });
+    let conf = json!({"discovery": discovery, "collectRequestParams": [{"name": "id", "value": "`${id}`"}]});
+    let trawl = trawl();
+    trawl.run(&configured(&api.url, conf), &[]).exits(1).says("discovery is incomplete");
+    let job = trawl.jobs()[0]["id"].as_str().unwrap().to_owned();
+    assert_eq!([(); 2].map(|()| trawl.call(&["job", "resume", &job]).status.unwrap()), [1, 0]);
+    assert_eq!(ids(&trawl.events("out")), Vec::from_iter(0..7));
+}
+
+#[test]
+fn collectible_names_the_collector_and_holds_the_state_that_the_job_began_with() {
+    let api = Vendor::start(|request| page(request, &[9]));
+    let conf = json!({"discovery": {"discoverType": "list", "itemList": ["a"]}});
+    let (trawl, [collector, rules]) = (trawl(), configured(&api.url, conf));
+    trawl.call_with_input(&["state", "set", "case"], r#"{"latestTime": 5}"#).exits(0);
+    let collector = with(collector, json!({"input": {"metadata": [{"name": "about", "value": "__collectible"}]}}));
+    trawl.run(&[collector, rules], &[]).exits(0);
+    let about = json!({"id": "a", "collectorId": "case", "collectorType": "rest", "state": {"latestTime": 5}});
+    assert_eq!(trawl.events("out")[0]["about"], about);
+}
+
+#[test]
+fn an_event_that_appears_late_within_the_dedupe_window_is_delivered_once() {
+    let has_appeared = Arc::new(AtomicBool::new(false));
+    let appeared = has_appeared.clone();
+    let api = Vendor::start(move |request| {
+        let is_shown = |id: &u64| T0 + id >= request.number("since") && (*id != 1800 || appeared.load(SeqCst));
+        page(request, &Vec::from_iter([0, 1800, 3000, 3600].into_iter().filter(is_shown)))
+    });
+    let since = json!({"name": "since", "value": "`${state.latestTime ? state.latestTime - 3600 : 0}`"});
+    let params = json!([{"name": "cursor", "value": "`${next}`"}, since]);
+    let (trawl, [collector, rules]) = (trawl(), configured(&api.url, json!({"collectRequestParams": params})));
+    let config =
+        [with(collector, json!({"schedule": {"run": {"stateTracking": {"dedupe": {"window": "1h"}}}}})), rules];
+    trawl.run(&config, &[]).exits(0).says("3 delivered");
+    has_appeared.store(true, SeqCst);
+    trawl.run(&config, &[]).exits(0).says("1 delivered").says("3 by duplicate");
+    trawl.run(&config, &[]).exits(0).says("4 by duplicate");
+    assert_eq!(ids(&trawl.events("out")), [0, 1800, 3000, 3600]);
+}
+
+#[test]
+fn a_cursor_older_than_the_apis_retention_leaves_a_visible_gap_and_collection_carries_on() {
+    const DAY: u64 = 86_400;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let (recent, has_event) = (now - DAY - T0, Arc::new(AtomicBool::new(false)));
+    let shown = has_event.clone();
+    let api = Vendor::start(move |request| match request.number("since") {
+        since if since < now - 7 * DAY => Reply::Status(400, "only 7 days are kept".into()),
+        _ => page(request, shown.load(SeqCst).then_some(recent).as_slice()),
+    });
+    let (trawl, [collector, rules]) = (trawl(), since_state(&api.url));
+    let stop_long_ago = || trawl.call_with_input(&["state", "set", "case"], &json!({"latestTime": T0}).to_string());
+    stop_long_ago().exits(0);
+    let clamped = with(collector.clone(), json!({"schedule": {"run": {"stateTracking": {"retention": "6d"}}}}));
+    trawl.run(&[collector, rules.clone()], &[]).exits(1).says("only 7 days are kept").says("1 parked");
+
+    let config = [clamped, rules];
+    stop_long_ago().exits(0);
+    trawl.run(&config, &[]).exits(1).says("the events from 2024-06-12T00:00:00Z to").says("1 parked");
+    // An API that stays quiet leaves the cursor old, which is no new gap.
+    trawl.run(&config, &[]).exits(0);
+    has_event.store(true, SeqCst);
+    trawl.run(&config, &[]).exits(0);
+    assert_eq!(ids(&trawl.events("out")), [recent]);
+    assert_eq!(trawl.call(&["state", "get", "case"]).json_lines(), [json!({"latestTime": now - DAY})]);
+}

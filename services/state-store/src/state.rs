@@ -80,7 +80,8 @@ pub async fn move_on(tx: &mut Tx, record: &JobRecord, finish: &FinishJobRequest,
     if old.0 as u64 != frozen.version {
         return Ok(false);
     }
-    let horizon_ms = if listed_all { job.earliest.map(millis) } else { frozen.horizon_ms }.unwrap_or(NO_HORIZON);
+    let horizon = if record.spec().tracks_objects { job.earliest } else { job.create_time };
+    let horizon_ms = if listed_all { horizon.map(millis) } else { frozen.horizon_ms }.unwrap_or(NO_HORIZON);
     let next = Next { json: &finish.state_json, fingerprints: &finish.fingerprints, horizon_ms, job: &job.id };
     replace(tx, owner, old, next).await.map(|_| true)
 }

@@ -68,12 +68,14 @@ impl Discoverer {
                 let mut call = self.call_for(client, &request.0, &Item::default());
                 // The answer holds the very fields that are to be kept out of sight.
                 call.confidential = !client.context.collector.remove_fields.is_empty();
+                // Each attempt starts from the first page. Doubling gets to the end in twice the requests of one pass.
+                let factor = 2_u64.saturating_pow(found.earlier_attempts());
+                let pager = Pager::new(client, &request.1, call.clone(), log).with_more_pages(factor);
                 let mut sink =
                     Items { client, extraction, found, log, confidential: call.confidential, is_first: true };
-                Pager::new(client, &request.1, call, log).run(None, &mut sink).await.map_err(|mut failure| {
+                pager.run(None, &mut sink).await.map_err(|mut failure| {
                     if failure.fault == Fault::Unfinished {
-                        failure.message =
-                            format!("discovery, which starts from its first page each time, is incomplete. {failure}");
+                        failure.message = format!("discovery is incomplete. {failure}");
                     }
                     failure
                 })
@@ -83,7 +85,7 @@ impl Discoverer {
 
     /// The first request for an item. Its expressions see the range, the state and the item's fields.
     pub fn call_for<'a>(&self, client: &Client, template: &'a Template, item: &Item) -> Call<'a> {
-        let mut call = Call::new(template, client.range_variables());
+        let mut call = Call::new(template, client.context.range_variables());
         let fields = if self.template().is_some() { &mut call.received } else { &mut call.configured };
         fields.extend(item.fields.clone());
         // Many records have a `state` of their own, which is seen only while the collector has none.

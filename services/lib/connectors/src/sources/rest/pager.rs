@@ -57,6 +57,8 @@ pub(super) struct Pager<'a> {
     names: Vec<String>,
     /// Those of them that the request reads.
     used: Vec<String>,
+    /// How many pages this attempt may fetch.
+    allowance: u64,
 }
 
 impl<'a> Pager<'a> {
@@ -69,13 +71,18 @@ impl<'a> Pager<'a> {
         };
         let used = names.iter().filter(|name| first.template.reads(name)).cloned().collect();
         first.reserved.clone_from(&names);
-        Self { client, scheme, first, log, names, used }
+        Self { client, scheme, first, log, names, used, allowance: scheme.max_pages }
+    }
+
+    /// Allows `factor` times `maxPages`.
+    pub fn with_more_pages(self, factor: u64) -> Self {
+        Self { allowance: self.allowance.saturating_mul(factor), ..self }
     }
 
     /// Fetches the pages from `cursor` on.
     pub async fn run(&self, cursor: Option<Value>, sink: &mut dyn PageSink) -> Result<(), Failure> {
         let mut position = self.resume(cursor).await?;
-        let (mut allowance, mut fullest) = (self.scheme.max_pages, 0);
+        let (mut allowance, mut fullest) = (self.allowance, 0);
         let (mut seen, mut fetched_early) = (HashSet::new(), None);
         while position.progress != Progress::Done {
             self.check_way_on(&position, allowance)?;
