@@ -40,6 +40,8 @@ pub(crate) struct Loader<'a> {
     /// For events that have no such field of their own.
     defaults: Vec<(Key, Field<'a>)>,
     overrides: Vec<(Key, Field<'a>)>,
+    /// `__raw`, if something names it.
+    as_read: Option<Key>,
     parser: Option<RunningPipeline<'a>>,
     rule_fields: Assignments<'a>,
     column_keys: Vec<Key>,
@@ -73,6 +75,7 @@ impl<'a> Loader<'a> {
             own_raw: Finder::new(br#""_raw""#),
             defaults,
             overrides,
+            as_read: event.keys().find("__raw"),
             parser,
             rule_fields,
             column_keys: Vec::new(),
@@ -106,6 +109,9 @@ impl<'a> Loader<'a> {
             let member = |name: &str| event.get(event.keys().find(name)?)?.json();
             let found = self.chunk.rule.time(raw, member, clock);
             event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
+        }
+        if let Some(key) = self.as_read {
+            event.set(key, Field::Text(raw));
         }
         if let Some(parser) = &mut self.parser {
             parser.run(0, event);

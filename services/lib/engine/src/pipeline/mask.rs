@@ -97,6 +97,7 @@ fn mask(rules: &mut [Replacer<'_>], event: &Event<'_>, value: Field<'_>) -> Opti
 /// A rule that is ready for one chunk's events.
 struct Replacer<'a> {
     regex: &'a JsRegex,
+    expr: &'a Expr,
     formula: Formula<'a>,
     /// The groups that the expression reads.
     groups: Vec<(Key, usize)>,
@@ -133,7 +134,21 @@ impl<'a> Replacer<'a> {
             variables.iter().filter_map(|name| Some((binder.event.intern(name), group_number(name)?))).collect();
         let event = variables.iter().any(|name| name == EVENT).then(|| binder.event.intern(EVENT));
         binder.needs.everything |= event.is_some();
-        Replacer { regex, formula: binder.formula(with).discreet(), groups, event, template: template(&with.expr) }
+        Replacer {
+            regex,
+            expr: &with.expr,
+            formula: binder.formula(with).discreet(),
+            groups,
+            event,
+            template: template(&with.expr),
+        }
+    }
+
+    /// The event, with only the fields that the expression reads, since each match passes it anew.
+    fn fields_read(&self, event: &Event<'_>) -> String {
+        let keys = (0..).map_while(|index| event.key_at(index));
+        let fields = keys.filter_map(|key| Some((event.keys().name(key), event.get(key)?)));
+        json::object(fields.filter(|(name, _)| self.expr.mentions(&format!("{EVENT}.{name}"))))
     }
 
     /// `None` if nothing matches.
@@ -142,7 +157,7 @@ impl<'a> Replacer<'a> {
         let mut matches =
             self.regex.matches(text, self.groups.iter().any(|(_, number)| *number > 0)).take(most).peekable();
         matches.peek()?;
-        let whole = self.event.map(|key| (key, event.to_json()));
+        let whole = self.event.map(|key| (key, self.fields_read(event)));
         let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
         for groups in matches {
             // A group that took no part is empty, as in JavaScript's `$1`.

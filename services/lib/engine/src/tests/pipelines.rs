@@ -72,6 +72,12 @@ fn wildcards_spare_internal_fields() {
 }
 
 #[test]
+fn the_text_as_it_was_read_outlasts_changes_to_raw() {
+    let conf = add(&[("_raw", "'changed'"), ("read", "__raw")]);
+    assert_eq!(eval(conf, json!({"a": 1})), json!({"a": 1, "read": r#"{"a":1}"#}));
+}
+
+#[test]
 fn raw_writes_the_fields_of_an_event_that_lost_its_text() {
     assert_eq!(Job::new("raw").fields_only().run(r#"{ "id": 1 }"#).folder.text(), "{\"id\":1}\n");
 }
