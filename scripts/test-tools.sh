@@ -80,7 +80,8 @@ for wanted; do
         PATH=$prefix/bin:$PATH npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund azurite@3.37.0
     fi
     if [ -x "$prefix/bin/node" ]; then
-        printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$prefix/bin/node" "$prefix/bin/$program" >"$tools/bin/$program"
+        printf '#!/bin/sh\nCONDA_PREFIX="%s" PATH="%s" exec "%s" "$@"\n' \
+            "$prefix" "$prefix/bin:/usr/bin:/bin" "$prefix/bin/$program" >"$tools/bin/$program"
         chmod +x "$tools/bin/$program"
     else
         ln -sf "../conda/$package/bin/$program" "$tools/bin/$program"

@@ -8,6 +8,7 @@ mod crashes;
 mod database;
 mod destinations;
 mod import;
+mod inspector;
 mod job_control;
 mod lake;
 mod pipelines;

@@ -119,6 +119,11 @@ impl TaskRecord {
 }
 
 impl Job {
+    /// The milliseconds from its start to its end, once it has both.
+    pub fn took_ms(&self) -> Option<i64> {
+        Some(crate::millis(self.end_time?) - crate::millis(self.start_time?))
+    }
+
     /// The job as `--json` prints it and `status.json` holds it.
     pub fn to_json(&self) -> Value {
         let time = |time: Option<prost_types::Timestamp>| time.map(|time| time.to_string());
@@ -172,6 +177,7 @@ impl Job {
                 "filter": counters.dropped_filter,
                 "duplicate": counters.dropped_duplicate,
                 "pipeline": counters.dropped_pipeline,
+                "deadLetter": counters.dropped_dead_letter,
             },
             "expressionErrors": counters.expression_errors,
             "arraysAbsent": counters.arrays_absent,

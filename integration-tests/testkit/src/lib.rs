@@ -2,6 +2,7 @@
 //! and is stopped and cleaned up when its handle is dropped or the test process dies.
 
 mod azurite;
+mod chromedriver;
 mod etcd;
 mod google_storage;
 mod mariadb;
@@ -11,6 +12,7 @@ mod server;
 mod tools;
 
 pub use azurite::Azurite;
+pub use chromedriver::ChromeDriver;
 pub use etcd::Etcd;
 pub use google_storage::GoogleStorage;
 pub use mariadb::MariaDb;

@@ -86,6 +86,6 @@ fn settings_that_change_nothing_pass_and_those_that_would_be_ignored_do_not() {
         (json!({"type": "filesystem", "destPath": "out", "format": "ndjson2"}), "format"),
     ] {
         let Outcome { status, stdout, stderr } = check(settings);
-        assert!(status != Some(0) && (stdout + &stderr).contains(complaint), "no `{complaint}` in {stderr}");
+        assert!(status != Some(0) && (stdout + stderr.as_str()).contains(complaint), "no `{complaint}` in {stderr}");
     }
 }

@@ -111,6 +111,18 @@ fn ids_differ_for_identical_lines_and_survive_a_crash() {
 }
 
 #[test]
+fn events_that_are_made_of_one_record_have_ids_of_their_own() {
+    let (trawl, receiver) = (trawl(), accepting());
+    trawl.write("in/a.json", "{\"all\":[1,1]}\n{\"all\":[1,1],\"__id\":\"own\"}\n");
+    let unroll = json!({"id": "unroll", "conf": {"srcExpr": "all", "dstField": "one"}});
+    let pipeline = json!({"id": "last", "conf": {"functions": [unroll]}});
+    run(&trawl, &[files("in"), pipeline, destination(hook(&receiver, json!({"pipeline": "last"})))]).exits(0);
+    let events = received(&receiver);
+    let distinct = event_ids(&events);
+    assert!(distinct.len() == 4 && distinct.contains("own") && distinct.contains("own-1"), "{events:?}");
+}
+
+#[test]
 fn a_page_keeps_its_ids_when_the_attempt_before_ended_elsewhere() {
     let (mut trawl, receiver) = (trawl(), accepting());
     let breaks = Arc::new(AtomicBool::new(true));
@@ -183,7 +195,7 @@ fn rejected_events_are_kept_as_the_pipeline_left_them_and_can_be_replayed() {
     let eval = json!({"id": "eval", "conf": {"add": [{"name": "status", "value": "'masked'"}]}});
     let pipeline = json!({"id": "last", "conf": {"functions": [eval]}});
     let objects = [files("in"), pipeline, destination(hook(&receiver, json!({"pipeline": "last"})))];
-    run(&trawl, &objects).exits(0).says("8 delivered").says("2 by dead letter");
+    run(&trawl, &objects).exits(0).says("8 delivered").says("2 by dead letter").says("dead-letters/siem");
     let kept = dead_letters(&trawl);
     assert_eq!(ids(&kept), [3, 7]);
     assert!(kept[0]["status"] == "masked" && reason(&kept[0]).contains("unlucky number"), "{kept:?}");

@@ -73,7 +73,7 @@ impl ExecutorArgs {
             spill_dir: data.private("spill"),
             // A cluster's executors do not share their data directories.
             default_lake: is_embedded.then(|| data.root().join("lake").to_string_lossy().into()),
-            dead_letter_dir: data.root().join("dead-letters"),
+            dead_letter_dir: is_embedded.then(|| data.root().join("dead-letters")),
         };
         let exposed_env =
             self.expose_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?.into()))).collect();

@@ -25,7 +25,7 @@ pub(crate) fn store(dataset: &str, location: &StorageLocation, env: &Env, policy
         Some((_, place)) => {
             let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
             let prefix = format!("{}/{dataset}", prefix.trim_end_matches('/')).trim_start_matches('/').to_owned();
-            Store::s3(S3Options { prefix, ..s3_options(bucket, &location.aws, env)? })
+            Store::s3(S3Options { prefix, ..s3_options(bucket, &location.aws, env, policy)? })
         }
         None => {
             let root = real_path(&Path::new(url).join(dataset));

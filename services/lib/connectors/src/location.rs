@@ -9,12 +9,13 @@ use trawl_model::config::{Aws, AwsAuthentication};
 use trawl_storage::{KeyPair, KeySource, Role, S3Options};
 
 use crate::Policy;
+use crate::http::storage_connector;
 
 /// A bucket may also be written `lake-${C.vars.stage}`, without backticks, since no bucket's name holds a `$`.
-fn bucket_expression(source: &str) -> Expr {
+pub(crate) fn bucket_name(field: &str, source: &str, env: &Env) -> Result<String, String> {
     let bare_template = source.contains("${C.") && !source.contains(['`', '\'', '"', '(']);
     let template = bare_template.then(|| Expr::compile(&format!("`{source}`")).ok()).flatten();
-    template.unwrap_or_else(|| Expr::request_field(source))
+    text_of(field, &template.unwrap_or_else(|| Expr::request_field(source)), env)
 }
 
 /// The value of an expression that sees no event. The error names `field` and never quotes a value.
@@ -28,18 +29,21 @@ pub(crate) fn text_of(field: &str, expr: &Expr, env: &Env) -> Result<String, Str
 }
 
 /// The options that reach the root of the bucket that the setting `bucket` names.
-pub(crate) fn s3_options(bucket: &str, aws: &Aws, env: &Env) -> Result<S3Options, String> {
+pub(crate) fn s3_options(bucket: &str, aws: &Aws, env: &Env, policy: &Policy) -> Result<S3Options, String> {
     let role = aws.assume_role_arn.clone().map(|arn| Role {
         arn,
         external_id: aws.assume_role_external_id.as_deref().map(str::to_owned),
         duration: aws.session_duration,
     });
     Ok(S3Options {
-        bucket: text_of("bucket", &bucket_expression(bucket), env)?,
+        bucket: bucket_name("bucket", bucket, env)?,
         region: aws.region.clone(),
         endpoint: aws.endpoint.clone(),
         keys: key_source(&aws.authentication, env.clone()),
         role,
+        // AWS's own hosts need no guard, and only the SDK's client can ask for a key that has `/./` in it.
+        connector: (aws.endpoint.is_some() || !policy.ca_files.is_empty() || !aws.reject_unauthorized)
+            .then(|| storage_connector(policy, aws.reject_unauthorized)),
         ..S3Options::default()
     })
 }

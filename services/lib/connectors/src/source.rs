@@ -183,7 +183,7 @@ pub struct Policy {
     /// The folder of the Lake's `default` location, unless that names its own.
     pub default_lake: Option<String>,
     /// Where the events that a network destination rejects go, unless it names a place.
-    pub dead_letter_dir: std::path::PathBuf,
+    pub dead_letter_dir: Option<std::path::PathBuf>,
 }
 
 /// All that a source is built from.

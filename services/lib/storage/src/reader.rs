@@ -1,10 +1,14 @@
 //! Blocking reads of one version of an object.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{Error, Object, Result};
+
+/// What is attached to an object, by kind and name: an Azure blob's `metadata` and `tags`.
+pub type Labels = BTreeMap<&'static str, BTreeMap<String, String>>;
 
 /// The bytes of an open object.
 pub(crate) trait Content: Send {
@@ -14,6 +18,8 @@ pub(crate) trait Content: Send {
 
 /// Reads an object up to the size that it had when opened. It blocks, so use it away from async threads.
 pub struct Reader {
+    /// What is attached to the object.
+    pub labels: Labels,
     object: Object,
     url: String,
     content: Box<dyn Content>,
@@ -23,7 +29,7 @@ pub struct Reader {
 
 impl Reader {
     pub(crate) fn new(object: Object, url: String, content: impl Content + 'static, cancel: CancellationToken) -> Self {
-        Self { object, url, content: Box::new(content), position: 0, cancel }
+        Self { labels: Labels::new(), object, url, content: Box::new(content), position: 0, cancel }
     }
 
     /// The version being read.

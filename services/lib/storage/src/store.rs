@@ -1,4 +1,4 @@
-//! The interface that both kinds of storage share.
+//! The interface that all kinds of storage share.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,12 +8,16 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
+use crate::cloud::{Azure, Cloud, Google};
 use crate::directory::Directory;
 use crate::error::optional;
 use crate::is_staging_name;
 use crate::s3::Bucket;
 use crate::staging::check_key;
-use crate::{Depth, Entry, Error, ErrorKind, FileName, Object, Reader, Result, S3Options, Staged, Writer};
+use crate::{
+    AzureOptions, Connector, Depth, Entry, Error, ErrorKind, FileName, GoogleOptions, Object, Reader, Result,
+    S3Options, Staged, Writer,
+};
 
 /// One kind of storage. Each method is described on [`Store`].
 #[async_trait]
@@ -48,6 +52,16 @@ impl Store {
         Ok(Self(Arc::new(Bucket::new(options)?)))
     }
 
+    /// An Azure container, whose objects can be listed, opened and deleted, and no more.
+    pub fn azure(options: AzureOptions, connector: Connector) -> Result<Self> {
+        Ok(Self(Arc::new(Cloud::new(Azure(options), connector)?)))
+    }
+
+    /// A Google Cloud Storage bucket, likewise.
+    pub fn google(options: GoogleOptions, connector: Connector) -> Result<Self> {
+        Ok(Self(Arc::new(Cloud::new(Google(options), connector)?)))
+    }
+
     /// A folder, or `s3://bucket/prefix` with the default credentials, region and endpoint.
     pub fn at(url: &str) -> Result<Self> {
         match url.split_once("://") {
@@ -60,7 +74,7 @@ impl Store {
         }
     }
 
-    /// A key's absolute path or `s3://` URL.
+    /// A key's absolute path or URL.
     pub fn url(&self, key: &str) -> String {
         format!("{}{key}", self.0.root())
     }

@@ -39,14 +39,15 @@ impl Files {
         })
     }
 
-    pub fn in_bucket(conf: &S3Destination, base_name: &str, env: &Env) -> Result<Self, String> {
+    pub fn in_bucket(conf: &S3Destination, base_name: &str, env: &Env, policy: &Policy) -> Result<Self, String> {
         let upload = UploadOptions {
             encryption: conf.server_side_encryption.map(|encryption| encryption.to_string()),
             kms_key_id: conf.kms_key_id.clone(),
             storage_class: conf.storage_class.map(|class| class.to_string()),
             acl: conf.object_acl.map(|acl| acl.to_string()),
         };
-        let store = Store::s3(S3Options { upload, ..bucket_options(conf, env)? }).map_err(|error| error.message)?;
+        let store =
+            Store::s3(S3Options { upload, ..bucket_options(conf, env, policy)? }).map_err(|error| error.message)?;
         Ok(Self { store, base_name: Expr::request_field(base_name), env: env.clone(), local: None })
     }
 
@@ -65,9 +66,9 @@ impl Files {
     }
 }
 
-fn bucket_options(conf: &S3Destination, env: &Env) -> Result<S3Options, String> {
+fn bucket_options(conf: &S3Destination, env: &Env, policy: &Policy) -> Result<S3Options, String> {
     let prefix = text_of("destPath", &Expr::request_field(&conf.dest_path), env)?.trim_matches('/').to_owned();
-    Ok(S3Options { prefix, ..s3_options(&conf.bucket, &conf.aws, env)? })
+    Ok(S3Options { prefix, ..s3_options(&conf.bucket, &conf.aws, env, policy)? })
 }
 
 pub(super) fn folder_root(conf: &FilesystemDestination) -> String {
@@ -75,7 +76,7 @@ pub(super) fn folder_root(conf: &FilesystemDestination) -> String {
 }
 
 pub(super) fn bucket_root(conf: &S3Destination, env: &Env) -> Result<String, String> {
-    bucket_options(conf, env).map(|options| format!("s3://{}/{}", options.bucket, options.prefix))
+    bucket_options(conf, env, &Policy::default()).map(|options| format!("s3://{}/{}", options.bucket, options.prefix))
 }
 
 /// A destination's trouble is never the item's fault, so it must not park the task.

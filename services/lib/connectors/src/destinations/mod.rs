@@ -22,7 +22,7 @@ pub async fn open_outlet(destination: &Destination, env: &Env, policy: &Policy) 
     let base_name = &destination.base_file_name;
     Ok(match &destination.target {
         Target::Filesystem(conf) => Arc::new(Files::in_folder(conf, base_name, env, policy).map_err(failed)?),
-        Target::S3(conf) => Arc::new(Files::in_bucket(conf, base_name, env).map_err(failed)?),
+        Target::S3(conf) => Arc::new(Files::in_bucket(conf, base_name, env, policy).map_err(failed)?),
         Target::Webhook(_) | Target::SplunkHec(_) | Target::Elastic(_) | Target::OpenTelemetry(_) => {
             return Err(failed("it is sent events, and holds no files".into()));
         }

@@ -57,7 +57,7 @@ async fn a_bucket_and_its_prefix_may_be_expressions() {
     outlet.publish(&[stage(&outlet, "p").await.unwrap().unwrap()]).await.unwrap();
 
     let Target::S3(conf) = &lake.target else { panic!("an S3 destination") };
-    let bucket = Store::s3(s3_options(&conf.bucket, &conf.aws, &env()).unwrap()).unwrap();
+    let bucket = Store::s3(s3_options(&conf.bucket, &conf.aws, &env(), &Policy::default()).unwrap()).unwrap();
     let keys: Vec<_> = bucket.list("").map_ok(|object| object.key).try_collect().await.unwrap();
     assert_eq!(keys, ["lake/awl/p/CriblOut-tag-1-0.json"]);
 }

@@ -33,7 +33,7 @@ pub(crate) use response::{MAX_PARSED_BYTES, Response, read_whole};
 pub(crate) use retry::Retries;
 pub(crate) use spool::{Spool, SpoolWriter};
 pub(crate) use template::Template;
-pub(crate) use transport::{GRPC, next_piece};
+pub(crate) use transport::{GRPC, next_piece, storage_connector};
 
 /// Writes a line to a task's log, and builds it only if that level is wanted.
 macro_rules! say {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Certificate, redirect};
+use reqwest::{Certificate, ClientBuilder, redirect};
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -81,6 +81,17 @@ fn is_invalid_data(error: &io::Error) -> bool {
         || error.get_ref().and_then(|inner| inner.downcast_ref()).is_some_and(is_invalid_data)
 }
 
+/// Connections to object stores, under the same rules as any other.
+pub(crate) fn storage_connector(policy: &Policy, reject_unauthorized: bool) -> trawl_storage::Connector {
+    let transport = Transport::new(Arc::new(policy.clone()), reject_unauthorized);
+    Arc::new(move |url| {
+        // One HTTP/2 connection for all downloads would be slower than one for each.
+        let as_stored = |builder: ClientBuilder| builder.no_gzip().no_deflate().http1_only();
+        let client = transport.check(url).and_then(|()| transport.build(transport.uses_tls(url), as_stored));
+        client.map_err(|failure| failure.message)
+    })
+}
+
 /// A collector's connection pools. Each is built at its first use, as loading the system's certificates is slow.
 pub(super) struct Transport {
     policy: Arc<Policy>,
@@ -103,9 +114,7 @@ impl Transport {
 
     /// Sends one request, and returns when its headers are back. Redirects are the caller's to follow.
     pub async fn send(&self, request: &Request) -> Result<reqwest::Response, Broken> {
-        if !self.policy.allow_metadata_addresses {
-            address::check_url(&request.url).map_err(Failure::permanent)?;
-        }
+        self.check(&request.url)?;
         let client = self.client_for(&request.url, request.headers.get(CONTENT_TYPE) == Some(&GRPC)).await?;
         let mut builder = client.request(request.method.clone(), request.url.clone()).headers(request.headers.clone());
         if let Some(body) = &request.body {
@@ -114,21 +123,30 @@ impl Transport {
         Ok(builder.send().await?)
     }
 
-    async fn client_for(&self, url: &Url, http2: bool) -> Result<&reqwest::Client, Failure> {
-        let tls = url.scheme() == "https" || self.proxy_speaks_tls;
-        self.pools[usize::from(tls)][usize::from(http2)].get_or_try_init(|| async { self.build(tls, http2) }).await
+    fn check(&self, url: &Url) -> Result<(), Failure> {
+        if self.policy.allow_metadata_addresses { Ok(()) } else { address::check_url(url).map_err(Failure::permanent) }
     }
 
-    fn build(&self, tls: bool, http2: bool) -> Result<reqwest::Client, Failure> {
-        let mut builder = reqwest::Client::builder()
+    fn uses_tls(&self, url: &Url) -> bool {
+        url.scheme() == "https" || self.proxy_speaks_tls
+    }
+
+    async fn client_for(&self, url: &Url, http2: bool) -> Result<&reqwest::Client, Failure> {
+        let tls = self.uses_tls(url);
+        self.pools[usize::from(tls)][usize::from(http2)]
+            .get_or_try_init(|| async {
+                self.build(tls, |builder| if http2 { builder.http2_prior_knowledge() } else { builder })
+            })
+            .await
+    }
+
+    fn build(&self, tls: bool, adapt: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client, Failure> {
+        let mut builder = adapt(reqwest::Client::builder())
             .user_agent(concat!("trawl/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         if !self.policy.allow_metadata_addresses {
             builder = builder.dns_resolver(GuardedResolver);
-        }
-        if http2 {
-            builder = builder.http2_prior_knowledge();
         }
         builder = if tls {
             builder.tls_certs_merge(self.authorities()?).tls_danger_accept_invalid_certs(!self.verify)
@@ -151,5 +169,18 @@ impl Transport {
             authorities.extend(bundle.ok_or_else(|| unusable(&"it holds no PEM certificate"))?);
         }
         Ok(authorities)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_store_gets_no_client_for_a_link_local_endpoint() {
+        // Making a client sends nothing.
+        let connector = storage_connector(&Policy::default(), true);
+        assert!(connector(&"http://169.254.0.1:9000".parse().unwrap()).unwrap_err().contains("link-local"));
+        assert!(connector(&"http://127.0.0.1:9000".parse().unwrap()).is_ok());
     }
 }

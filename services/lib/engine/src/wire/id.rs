@@ -1,5 +1,6 @@
 //! Event ids: the same when a record is read again, and different for two records of the same text.
 
+use foldhash::HashSet;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 /// What a stream's event ids derive from.
@@ -31,12 +32,21 @@ pub(crate) struct Provenance<'a> {
 pub(super) struct Ids {
     /// The last record, and how many events it had before its last: routes and pipelines can make several.
     last: Option<(u64, u64)>,
+    /// The ids that its events brought themselves.
+    own: HashSet<String>,
 }
 
 impl Ids {
-    pub fn next(&mut self, record: &Provenance<'_>) -> String {
+    /// An event's `own` id is kept, but for a suffix if it has inherited one that another event of its record has.
+    pub fn next(&mut self, record: &Provenance<'_>, own: Option<String>) -> String {
         let copy = self.last.filter(|(number, _)| *number == record.number).map_or(0, |(_, copy)| copy + 1);
         self.last = Some((record.number, copy));
+        if copy == 0 {
+            self.own.clear();
+        }
+        if let Some(own) = own {
+            return if self.own.insert(own.clone()) { own } else { format!("{own}-{copy}") };
+        }
         // A page that is fetched again may hold another record in this place, which must not pass for the first.
         let content = xxh3_128_with_seed(record.text.as_bytes(), record.stream.first + record.number);
         let parts = [record.stream.series, content, copy.into()].map(u128::to_le_bytes);

@@ -107,7 +107,7 @@ impl Framer<'_> {
     /// Answers false if the destination's settings drop the event.
     pub fn push(&mut self, event: &mut Event<'_>) -> bool {
         let own_id = event.get(self.own_id).and_then(plain_text).filter(|id| !id.is_empty());
-        let id = own_id.unwrap_or_else(|| self.ids.next(&event.provenance));
+        let id = self.ids.next(&event.provenance, own_id);
         let mut frame = self.frames.begin(&id);
         frame.event(|out| write_event(event, [self.own_id, self.own_index], out));
 

@@ -17,13 +17,15 @@ use aws_sdk_s3::config::{
 };
 use aws_types::service_config::ServiceConfigKey;
 
-use super::S3Options;
 use super::errors::failed;
-use crate::Result;
+use super::{S3Options, connections};
+use crate::{Result, connector};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// For sending a request, a part included, and getting the start of its answer.
 const REQUEST_LIMIT: Duration = Duration::from_secs(120);
+/// Stands for whichever of its hosts the SDK chooses.
+const AWS_ENDPOINT: &str = "https://s3.amazonaws.com";
 const DEFAULT_REGION: Region = Region::from_static("us-east-1");
 
 pub async fn connect(options: &S3Options) -> Result<Client> {
@@ -39,6 +41,10 @@ pub async fn connect(options: &S3Options) -> Result<Client> {
         } else {
             format!("https://{endpoint}")
         });
+    }
+    if let Some(connector) = &options.connector {
+        let endpoint = options.endpoint.as_deref().unwrap_or(AWS_ENDPOINT);
+        config = config.http_client(connections::through(connector::connect(connector, endpoint)?.1));
     }
     if let Some(role) = &options.role {
         let mut provider = AssumeRoleProvider::builder(&role.arn).session_name("trawl").session_length(role.duration);

@@ -2,6 +2,7 @@
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
+use crate::error::causes;
 use crate::{Error, ErrorKind};
 
 pub const PRECONDITION_FAILED: u16 = 412;
@@ -29,12 +30,4 @@ where
     let hint = region.filter(|_| status == 301).map(|region| format!("The bucket is in {region}."));
     let details: Vec<_> = [error.code(), error.message(), hint.as_deref()].into_iter().flatten().collect();
     Error::new(kind, format!("cannot {verb} {url}: status {status} {}", details.join(": ")).trim_end())
-}
-
-/// An error and the errors behind it, on one line.
-pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut chain: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    chain.dedup();
-    chain.join(": ")
 }

@@ -1,6 +1,7 @@
 //! A store on S3, or on a service that speaks its protocol.
 
 mod client;
+mod connections;
 mod download;
 mod errors;
 mod list;

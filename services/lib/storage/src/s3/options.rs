@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Connector;
+
 /// The settings of [`Store::s3`](crate::Store::s3). What is unset comes from the usual AWS variables and files.
 #[derive(Clone, Default)]
 pub struct S3Options {
@@ -17,6 +19,8 @@ pub struct S3Options {
     pub keys: Option<KeySource>,
     pub role: Option<Role>,
     pub upload: UploadOptions,
+    /// Unset, the SDK makes its own connections. It always does to fetch credentials.
+    pub connector: Option<Connector>,
 }
 
 /// Gives the keys for each request, so that a replaced secret applies at once, or says why there are none.

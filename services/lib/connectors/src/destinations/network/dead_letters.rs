@@ -30,7 +30,10 @@ pub fn dead_letter_place(
         (None, Some(path)) => Destination::ad_hoc(path, Format::Json),
         (None, None) => {
             let name = percent_encoding::utf8_percent_encode(id, FOLDER_NAME).to_string();
-            Destination::ad_hoc(&path_to_text(policy.dead_letter_dir.join(name)), Format::Json)
+            let unshared =
+                "rejected events need a place that all executors share: set deadletterPath or deadletterOutput";
+            let folder = policy.dead_letter_dir.as_ref().ok_or_else(|| unshared.to_owned());
+            folder.and_then(|folder| Destination::ad_hoc(&path_to_text(folder.join(name)), Format::Json))
         }
     };
     let place = place.map_err(|why| Failure::transient(format!("destination {id}: {why}")))?;

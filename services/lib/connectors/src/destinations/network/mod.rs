@@ -24,7 +24,7 @@ use self::endpoint::Endpoint;
 pub use self::sender::Sender;
 pub use self::shipment::{Delivered, Shipment};
 use crate::http::Response;
-use crate::{Failure, Log, SourceContext};
+use crate::{Failure, Log, SourceContext, output_root};
 
 /// One type of network destination.
 #[async_trait]
@@ -73,6 +73,8 @@ pub fn open_sender(destination: &Destination, context: &SourceContext) -> Result
         Target::OpenTelemetry(conf) => otlp::open(conf, context),
         _ => return Ok(None),
     };
-    let sender = opened.and_then(|setup| Sender::new(&destination.id, setup, context));
+    let place = dead_letter_place(destination, &context.catalog, &context.policy)?;
+    let place = place.and_then(|place| output_root(&place, &context.env)).unwrap_or_default();
+    let sender = opened.and_then(|setup| Sender::new(&destination.id, place, setup, context));
     sender.map(Some).map_err(|failure| Failure::transient(format!("destination {}: {failure}", destination.id)))
 }

@@ -28,6 +28,8 @@ pub(super) struct Rejected {
 /// An open network destination, which all of a job's tasks on one executor share.
 pub struct Sender {
     pub(super) id: String,
+    /// Where its dead letters go, for the log.
+    pub(super) dead_letter_root: String,
     pub(super) max_bytes: usize,
     pub(super) max_events: usize,
     /// One for each batch that may be under way.
@@ -56,10 +58,16 @@ fn retry_rules(sending: &Sending) -> RetryRules {
 }
 
 impl Sender {
-    pub(super) fn new(id: &str, setup: Setup<'_>, context: &SourceContext) -> Result<Self, Failure> {
+    pub(super) fn new(
+        id: &str,
+        dead_letter_root: String,
+        setup: Setup<'_>,
+        context: &SourceContext,
+    ) -> Result<Self, Failure> {
         let rules = retry_rules(setup.sending);
         Ok(Self {
             id: id.to_owned(),
+            dead_letter_root,
             max_bytes: setup.sending.max_payload_size_kb << 10,
             max_events: setup.sending.max_payload_events.unwrap_or(usize::MAX),
             slots: Arc::new(Semaphore::new(setup.sending.concurrency)),

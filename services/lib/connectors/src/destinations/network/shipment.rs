@@ -66,12 +66,8 @@ impl Shipment {
         }
         let rejected = self.dead_letters.count;
         if let Some(reason) = &self.dead_letters.first_reason {
-            let id = &self.sender.id;
-            say!(
-                self.log,
-                Warn,
-                "destination {id}: {rejected} rejected, and kept as dead letters; the first: {reason}"
-            );
+            let Sender { id, dead_letter_root: place, .. } = &*self.sender;
+            say!(self.log, Warn, "destination {id}: {rejected} rejected, and kept in {place}; the first: {reason}");
         }
         Ok(Delivered { rejected, dead_letters: self.dead_letters.finish()? })
     }

@@ -10,9 +10,6 @@ const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "au
 const MONTH_NAME: &str = "(?i-u:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?\
     |sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
 
-/// The codes that a time token takes, for messages.
-pub const CODES: &str = "%Y %y %m %B %b %d %e %j %H %I %M %S %s";
-
 /// One time code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {

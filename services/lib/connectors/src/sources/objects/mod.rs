@@ -1,8 +1,9 @@
-//! The `filesystem` and `s3` collectors: one source over a [`Store`].
+//! The collectors of files, S3, Azure Blob and Google Cloud Storage: one source over a [`Store`].
 //!
 //! The path is parsed into a [`template`], whose names a [`selector`] turns into fields and a [`date`].
 //! The [`walk`] lists only the folders that can hold wanted events, and keeps out of Trawl's [`own_files`].
 
+mod clouds;
 mod date;
 mod own_files;
 mod selector;
@@ -18,9 +19,13 @@ use template::Template;
 use tokio::task::spawn_blocking;
 use trawl_engine::Body;
 use trawl_expr::{Env, Expr, Map};
-use trawl_model::config::{AwsAuthentication, Extractor, Filesystem, S3};
+use trawl_model::config::{
+    AwsAuthentication, AzureAuthentication, AzureBlob, Extractor, Filesystem, GoogleAuthentication, GoogleCloudStorage,
+    Keys, S3,
+};
 use trawl_storage::{Object, Store, path_to_text, text_to_path};
 
+use crate::http::Field;
 use crate::location::{check_not_private, real_path, s3_options, text_of};
 use crate::{Failure, Feed, Found, Item, Log, ObjectVersion, Part, Source, SourceContext};
 
@@ -50,11 +55,31 @@ impl Objects {
     }
 
     pub fn s3(conf: &S3, cx: &SourceContext) -> Result<Self, Failure> {
-        let selector = selector(&conf.path, &conf.extractors, cx)?;
+        let options = s3_options(&conf.bucket, &conf.aws, &cx.env, &cx.policy).map_err(Failure::permanent)?;
+        let uses_secrets = match &conf.aws.authentication {
+            AwsAuthentication::Auto => false,
+            AwsAuthentication::Manual { aws_api_key, aws_secret_key } => {
+                [aws_api_key, aws_secret_key].iter().any(|key| Field::new("key", key).reads_secrets())
+            }
+            AwsAuthentication::Secret { .. } => true,
+        };
+        Self::remote(Store::s3(options)?, &conf.keys, uses_secrets, cx)
+    }
+
+    pub fn azure(conf: &AzureBlob, cx: &SourceContext) -> Result<Self, Failure> {
+        let is_inline = matches!(conf.authentication, AzureAuthentication::Manual { .. });
+        Self::remote(clouds::azure(conf, cx)?, &conf.keys, !is_inline, cx)
+    }
+
+    pub fn google(conf: &GoogleCloudStorage, cx: &SourceContext) -> Result<Self, Failure> {
+        let is_stored = matches!(conf.authentication, GoogleAuthentication::Secret { .. });
+        Self::remote(clouds::google(conf, cx)?, &conf.keys, is_stored, cx)
+    }
+
+    fn remote(store: Store, keys: &Keys, uses_secrets: bool, cx: &SourceContext) -> Result<Self, Failure> {
+        let selector = selector(&keys.path, &keys.extractors, cx)?;
         let base = selector.template.base.trim_matches('/').to_owned();
-        let store = Store::s3(s3_options(&conf.bucket, &conf.aws, &cx.env).map_err(Failure::permanent)?)?;
-        let uses_secrets = conf.aws.authentication != AwsAuthentication::Auto && !cx.catalog.secrets.is_empty();
-        Ok(Self { cx: cx.clone(), store, local: false, base, selector, recurse: conf.recurse, uses_secrets })
+        Ok(Self { cx: cx.clone(), store, local: false, base, selector, recurse: keys.recurse, uses_secrets })
     }
 
     /// The key of the base as a folder: empty, or ending in a slash.
@@ -110,11 +135,14 @@ impl Source for Objects {
             _ if self.selector.template.segments.is_empty() => Some(Captures::default()),
             under_base => under_base.and_then(|names| self.selector.capture_path(names, log)),
         };
-        let captures =
+        let mut captures =
             captures.ok_or_else(|| Failure::permanent(format!("{path} no longer fits the collector's path")))?;
 
         let reader = self.store.open(key).await?;
         let _connection = reader.cancel_on_drop();
+        if !reader.labels.is_empty() {
+            captures.fields.insert("__collectible".into(), serde_json::json!(reader.labels));
+        }
         let modified_ms = reader.object().modified_ms;
         let age_ms = jiff::Timestamp::now().as_millisecond().saturating_sub(modified_ms);
         let part = Part {
@@ -122,7 +150,7 @@ impl Source for Objects {
             source: path.clone(),
             fields: captures.fields,
             reference_ms: Some(captures.date.period().map_or(modified_ms, |period| period.start.midpoint(period.end))),
-            // An S3 object is written all at once. A file dated far ahead is not being written either.
+            // An object is written all at once. A file dated far ahead is not being written either.
             may_grow: self.local && (-SETTLED_AFTER_MS..SETTLED_AFTER_MS).contains(&age_ms),
         };
         feed.read(part).await.map(drop)

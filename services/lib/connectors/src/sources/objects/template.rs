@@ -1,8 +1,9 @@
 //! A collector's path: a fixed start, then a pattern for each folder or file name that follows.
 
 use regex::Regex;
+use trawl_model::path::{self, Part};
 
-use super::date::{CODES, Code, PathDate};
+use super::date::{Code, PathDate};
 
 /// A parsed path.
 #[derive(Debug)]
@@ -112,63 +113,18 @@ fn leading_text(pieces: &[Piece]) -> String {
 }
 
 fn pieces(path: &str, constant: impl Fn(&str) -> Result<String, String>) -> Result<Vec<Piece>, String> {
-    let typed = |char| if char == '*' { Piece::Token(Token::Any) } else { Piece::Char(char) };
     let mut pieces = Vec::new();
-    let mut rest = path;
-    while let Some((before, opened)) = rest.split_once("${") {
-        pieces.extend(before.chars().map(typed));
-        let (token, after) = split_token(opened).ok_or("a `${` is never closed")?;
-        match token.trim() {
-            "*" => pieces.push(Piece::Token(Token::Any)),
-            code if code.starts_with("C.") || code.starts_with(['\'', '"']) => {
-                pieces.extend(constant(code)?.chars().map(Piece::Char));
+    for part in path::parts(path)? {
+        match part {
+            Part::Char(char) => pieces.push(Piece::Char(char)),
+            Part::Constant(code) => pieces.extend(constant(code)?.chars().map(Piece::Char)),
+            Part::Any => pieces.push(Piece::Token(Token::Any)),
+            Part::Field(name) => pieces.push(Piece::Token(Token::Field(name.into()))),
+            Part::Time(letter) => {
+                let code = Code::from_letter(letter).ok_or_else(|| format!("%{letter} is no time code"))?;
+                pieces.push(Piece::Token(Token::Time(code)));
             }
-            token => match token.split_once(':') {
-                Some((field, format)) if field.trim() == "_time" => time_pieces(format.trim(), &mut pieces)?,
-                None if !matches!(token, "" | "_time") => pieces.push(Piece::Token(Token::Field(token.into()))),
-                _ => {
-                    return Err(format!(
-                        "${{{token}}} is no token: write ${{name}}, ${{*}} or the like of ${{_time:%Y}}"
-                    ));
-                }
-            },
         }
-        rest = after;
     }
-    pieces.extend(rest.chars().map(typed));
     Ok(pieces)
-}
-
-/// Splits at the first `}` outside quotes.
-fn split_token(opened: &str) -> Option<(&str, &str)> {
-    let mut quote = None;
-    let mut chars = opened.char_indices();
-    while let Some((at, char)) = chars.next() {
-        match (quote, char) {
-            (None, '}') => return Some((&opened[..at], &opened[at + 1..])),
-            (None, '\'' | '"') => quote = Some(char),
-            (Some(_), '\\') => drop(chars.next()),
-            (Some(open), _) if open == char => quote = None,
-            _ => {}
-        }
-    }
-    None
-}
-
-fn time_pieces(format: &str, pieces: &mut Vec<Piece>) -> Result<(), String> {
-    let mut chars = format.chars();
-    while let Some(char) = chars.next() {
-        if char != '%' {
-            pieces.push(Piece::Char(char));
-            continue;
-        }
-        match chars.next() {
-            Some('%') => pieces.push(Piece::Char('%')),
-            letter => {
-                let unknown = || format!("${{_time:{format}}} has a code other than {CODES}");
-                pieces.push(Piece::Token(Token::Time(letter.and_then(Code::from_letter).ok_or_else(unknown)?)));
-            }
-        }
-    }
-    Ok(())
 }

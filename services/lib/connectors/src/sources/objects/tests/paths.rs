@@ -62,7 +62,7 @@ fn names_that_do_not_fit_are_refused() {
 
 #[test]
 fn a_mistyped_token_is_explained() {
-    for (path, hint) in [("/a/${host", "never closed"), ("/${time:%Y}", "no token"), ("/${_time:%Q}", "%Y %y")] {
+    for (path, hint) in [("/a/${host", "no `}`"), ("/${time:%Y}", "no token"), ("/${_time:%Q}", "%Y %y")] {
         assert!(parse_path(path, &Env::default()).unwrap_err().contains(hint), "{path}");
     }
 }
