@@ -6,7 +6,7 @@ TRAWL := $(or $(CARGO_TARGET_DIR),target)/release/trawl
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(HOME)/.cargo/bin
 
-.PHONY: run build test lint tools rust
+.PHONY: run build test chaos cluster cluster-stop lint tools rust
 
 run: build
 	$(TRAWL) run --from '$(FROM)' --output '$(OUTPUT)' --format parquet
@@ -17,10 +17,24 @@ build: rust
 test: rust tools
 	AWS_EC2_METADATA_DISABLED=true cargo test --workspace --locked --no-fail-fast
 
+# The fault test at full length. SEED=N repeats a run.
+FAULTS ?= 500
+chaos: rust tools
+	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) CLUSTER_LOG='$(abspath $(dir $(TRAWL))../chaos.log)' \
+	cargo test --workspace --locked --test integration chaos:: -- --nocapture
+
+cluster: build tools
+	TRAWL='$(abspath $(TRAWL))' deploy/local-cluster.sh start
+
+cluster-stop:
+	deploy/local-cluster.sh stop
+
 lint: rust tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	buf lint proto
+	tsc --project services/inspector --checkJs --noEmit
+	oxlint --deny-warnings --deny suspicious services/inspector/assets
 	git ls-files '*.sh' .ci/run | xargs shellcheck
 
 tools:

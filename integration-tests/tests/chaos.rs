@@ -3,107 +3,33 @@
 //! `CHAOS_FAULTS` and `CHAOS_SEED` choose the faults; `make chaos` sets them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use trawl_integration_tests::cluster::{ANYONE, Cluster, ETCD, LEASE_TTL, POSTGRES};
+use trawl_integration_tests::cluster::{Cluster, Fault, PROCESSES};
 use trawl_integration_tests::config::{T0, event, files, into_folder, ndjson, paged_api, stateful, with};
 use trawl_integration_tests::{Reply, Running, Vendor, ids, wait_for};
+use trawl_proto::v1::ReadLogsRequest;
+use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
+use trawl_runtime::{Channel, persist};
 
 use crate::trawl;
 
-const PROCESSES: [&str; 11] = [
-    "artifact-1",
-    "artifact-2",
-    "coordinator-1",
-    "coordinator-2",
-    "executor-1",
-    "executor-2",
-    "executor-3",
-    "scheduler-1",
-    "scheduler-2",
-    "store-1",
-    "store-2",
-];
 /// The REST collectors that go by their state.
 const FEEDS: [&str; 2] = ["feed-a", "feed-b"];
 const FEED_EVENTS_PER_SECOND: u64 = 10;
-const PAGE_EVENTS: u64 = 10;
+const PAGE_EVENTS: u64 = 25;
+/// The tasks of each job of the collector that goes by its slots: one for each executor.
+const SHARDS: u64 = 3;
 const SLOT_SECONDS: i64 = 2;
+/// So many faults overlap, and then there is a lull in which work moves on.
+const FAULTS_PER_WAVE: u64 = 5;
 /// A batch of files arrives at the start, and after every so many faults.
 const FAULTS_PER_BATCH: u64 = 40;
 const BATCH_FILES: u64 = 40;
-const FILE_EVENTS: u64 = 1000;
-
-#[derive(Clone, Debug)]
-enum Fault {
-    Kill(&'static str),
-    Terminate(&'static str),
-    Freeze(&'static str),
-    Cut(&'static str, Vec<&'static str>),
-    CrashEtcd,
-    CrashPostgres,
-}
-
-impl Fault {
-    /// Each role killed, frozen and cut off, and each server crashed, in a random order.
-    fn deck(random: &mut fastrand::Rng) -> Vec<Self> {
-        let mut deck = vec![Self::CrashEtcd, Self::CrashPostgres];
-        for role in ["artifact", "coordinator", "executor", "executor", "scheduler", "store"] {
-            let mut names = Vec::from_iter(PROCESSES.into_iter().filter(|name| name.starts_with(role)));
-            random.shuffle(&mut names);
-            let (one, other) = (names[0], names[1]);
-            let needs = if role == "store" { POSTGRES } else { "store-1" };
-            let peers = Vec::from_iter(PROCESSES.into_iter().filter(|name| name.starts_with("executor")));
-            let far_side = [vec![ANYONE], vec![ETCD], PROCESSES.to_vec(), peers, vec![needs, "store-2"]]
-                [random.usize(..5)]
-            .clone();
-            let end = if random.bool() { Self::Kill(other) } else { Self::Terminate(other) };
-            deck.extend([Self::Kill(one), end, Self::Freeze(other), Self::Freeze(one), Self::Cut(one, far_side)]);
-        }
-        random.shuffle(&mut deck);
-        deck
-    }
-
-    fn victim(&self) -> &'static str {
-        match self {
-            Self::Kill(name) | Self::Terminate(name) | Self::Freeze(name) | Self::Cut(name, _) => name,
-            Self::CrashEtcd => ETCD,
-            Self::CrashPostgres => POSTGRES,
-        }
-    }
-
-    /// Freezes and cuts outlast the lease.
-    fn length(&self, random: &mut fastrand::Rng) -> Duration {
-        let leases = match self {
-            Self::Freeze(_) => 1.4 + random.f64(),
-            Self::Cut(..) => 1.4 + random.f64() * 2.0,
-            _ => random.f64() * 1.5,
-        };
-        LEASE_TTL.mul_f64(leases)
-    }
-
-    fn begin(&self, cluster: &mut Cluster) {
-        match self {
-            Self::Kill(name) => cluster.kill(name),
-            Self::Terminate(name) => cluster.terminate(name),
-            Self::Freeze(name) => cluster.freeze(name),
-            Self::Cut(name, others) => others.iter().for_each(|other| cluster.cut(name, other)),
-            Self::CrashEtcd => cluster.etcd.crash(),
-            Self::CrashPostgres => cluster.postgres.crash(),
-        }
-    }
-
-    fn end(&self, cluster: &mut Cluster) {
-        match self {
-            Self::Kill(name) | Self::Terminate(name) => cluster.spawn(name, &[]),
-            Self::Freeze(name) => cluster.thaw(name),
-            Self::Cut(name, others) => others.iter().for_each(|other| cluster.mend(name, other)),
-            Self::CrashEtcd => cluster.etcd.recover(),
-            Self::CrashPostgres => cluster.postgres.recover(),
-        }
-    }
-}
+const FILE_EVENTS: u64 = 500;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
@@ -113,15 +39,20 @@ fn seconds(time: &Value) -> i64 {
     time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second()
 }
 
-/// `/feed` has ever more events, and gives those from `since` on, slowly. `/window` has one for each second asked for.
-fn vendor(started: Instant) -> Vendor {
+/// `/feed` has ever more events, and gives those from `since` on. `/window` has one for each second and shard.
+/// Until `is_over` both are slow, so that faults find tasks in flight.
+fn vendor(started: Instant, is_over: Arc<AtomicBool>) -> Vendor {
     Vendor::start(move |request| {
+        let dawdle =
+            |millis| std::thread::sleep(Duration::from_millis(if is_over.load(Ordering::SeqCst) { 0 } else { millis }));
         if request.path == "/window" {
-            let events =
-                (request.number("from")..request.number("to")).map(|second| json!({"time": second, "id": second}));
-            return Reply::Json(json!({"items": Value::from_iter(events)}));
+            dawdle(1200);
+            let event = |second| json!({"time": second, "id": second * SHARDS + request.number("shard")});
+            return Reply::Json(
+                json!({"items": Value::from_iter((request.number("from")..request.number("to")).map(event))}),
+            );
         }
-        std::thread::sleep(Duration::from_millis(300));
+        dawdle(400);
         let first = request.number("cursor").max(request.number("since").saturating_sub(T0));
         let (next, all) = (first + PAGE_EVENTS, released(started));
         Reply::Json(
@@ -145,7 +76,11 @@ fn objects(cluster: &Cluster, vendor: &Vendor) -> Vec<Value> {
     };
     let feed = stateful(asking("/feed", &[("cursor", "next"), ("since", "state.latestTime || 0")]));
     let range = json!({"schedule": {"run": {"earliest": format!("-{SLOT_SECONDS}s"), "latest": "now"}}});
-    let window = with(asking("/window", &[("from", "earliest"), ("to", "latest")]), range);
+    let window = with(asking("/window", &[("from", "earliest"), ("to", "latest"), ("shard", "id")]), range);
+    let shards =
+        json!({"discoverType": "list", "itemList": Value::from_iter((0..SHARDS).map(|shard| shard.to_string()))});
+    let window =
+        with(window, json!({"collector": {"conf": {"discovery": shards}}, "schedule": {"maxConcurrentRuns": 4}}));
     let bulk = with(stateful(files(&cluster.trawl.path("in"))), json!({"schedule": {"run": {"minTaskSize": "64KB"}}}));
     let mut objects = vec![ruleset, json!({"kind": "Group", "id": "default", "finishedJobArtifactsLimit": 1_000_000})];
     for (id, collector) in [(FEEDS[0], feed.clone()), (FEEDS[1], feed), ("window", window), ("bulk", bulk)] {
@@ -190,7 +125,7 @@ impl StateWatch {
     }
 }
 
-/// Starts a fault about once a second, so that several overlap. Returns how many batches of files there are.
+/// Returns how many batches of files there are.
 fn inflict(cluster: &mut Cluster, faults: u64, random: &mut fastrand::Rng, watches: &mut [StateWatch]) -> u64 {
     let (mut deck, mut open, mut begun) = (Vec::<Fault>::new(), Vec::<(Instant, Fault)>::new(), 0);
     let mut next = Instant::now();
@@ -200,14 +135,13 @@ fn inflict(cluster: &mut Cluster, faults: u64, random: &mut fastrand::Rng, watch
         if deck.is_empty() {
             deck = Fault::deck(random);
         }
-        // A signal that came before a process had its handlers would be a kill.
-        let is_free = |fault: &Fault| {
-            let is_up = !matches!(fault, Fault::Terminate(name) if cluster.url(name).is_none());
-            is_up && open.iter().all(|(_, other)| other.victim() != fault.victim())
-        };
+        if begun.is_multiple_of(FAULTS_PER_WAVE) && !open.is_empty() {
+            next = Instant::now() + Duration::from_millis(800);
+        }
+        let fits = |fault: &Fault| fault.fits(cluster, open.iter().map(|(_, fault)| fault));
         if begun < faults
             && next <= Instant::now()
-            && let Some(place) = deck.iter().position(is_free)
+            && let Some(place) = deck.iter().position(fits)
         {
             if begun.is_multiple_of(FAULTS_PER_BATCH) {
                 add_batch(cluster, begun / FAULTS_PER_BATCH);
@@ -215,7 +149,7 @@ fn inflict(cluster: &mut Cluster, faults: u64, random: &mut fastrand::Rng, watch
             let fault = deck.remove(place);
             begun += 1;
             println!("{:.3} fault {begun}: {fault:?}", jiff::Timestamp::now());
-            next = Instant::now() + Duration::from_millis(random.u64(200..1600));
+            next = Instant::now() + Duration::from_millis(random.u64(0..1000));
             fault.begin(cluster);
             open.push((Instant::now() + fault.length(random), fault));
             watches.iter_mut().for_each(|watch| watch.step(cluster));
@@ -236,12 +170,35 @@ fn assert_each_once(cluster: &Cluster, folder: &str, first: u64, end: u64) -> us
     found.len()
 }
 
+/// Returns how many jobs have no lines at all: every process that wrote some was killed before it had sent them.
+#[tokio::main(flavor = "current_thread")]
+async fn read_every_log(cluster: &Cluster, desk: &str, jobs: &[Value]) -> usize {
+    let channel = Channel::remote(&cluster.url(desk).unwrap(), &cluster.trawl.env["TRAWL_TOKEN"]).unwrap();
+    let mut silent = 0;
+    for job in jobs {
+        let read = persist("read a log", || async {
+            let request = ReadLogsRequest { job_id: job["id"].as_str().unwrap().into(), ..Default::default() };
+            let mut runs = ArtifactServiceClient::new(channel.clone()).read_logs(request).await?.into_inner();
+            let mut lines = Vec::new();
+            while let Some(run) = runs.message().await? {
+                lines.extend(run.lines.iter().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+            }
+            Ok(tonic::Response::new(lines))
+        });
+        let lines = tokio::time::timeout(Duration::from_secs(90), read).await.expect("an answer").expect("a log");
+        silent += usize::from(lines.is_empty());
+    }
+    assert!(silent * 50 <= jobs.len(), "{silent} of {} jobs have no log", jobs.len());
+    silent
+}
+
 #[test]
 fn no_fault_loses_or_doubles_an_event_or_a_slot() {
-    let (faults, seed) = (setting("CHAOS_FAULTS", 32), setting("CHAOS_SEED", 1));
+    let (faults, seed) = (setting("CHAOS_FAULTS", 25), setting("CHAOS_SEED", 1));
     println!("{faults} faults from seed {seed}");
     let (mut cluster, started, desk) = (Cluster::new(trawl()), Instant::now(), "coordinator-1");
-    let vendor = vendor(started);
+    let is_over = Arc::new(AtomicBool::new(false));
+    let vendor = vendor(started, is_over.clone());
     cluster.start(&PROCESSES);
     let objects = objects(&cluster, &vendor);
     std::fs::create_dir(cluster.trawl.path("in")).unwrap();
@@ -249,6 +206,7 @@ fn no_fault_loses_or_doubles_an_event_or_a_slot() {
     let mut watches = FEEDS.map(|feed| StateWatch { feed, asking: None, latest: 0.0, advances: 0 });
     let batches = inflict(&mut cluster, faults, &mut fastrand::Rng::with_seed(seed), &mut watches);
     let (healed, feed_events) = (jiff::Timestamp::now().as_second(), released(started));
+    is_over.store(true, Ordering::SeqCst);
     cluster.await_listeners();
 
     // Once each collector has run a slot from after the faults, the schedules are stopped, to leave the output still.
@@ -284,6 +242,8 @@ fn no_fault_loses_or_doubles_an_event_or_a_slot() {
     cluster.insist(desk, &["apply", &cluster.trawl.config(&Vec::from_iter(objects.iter().map(stop)))]);
     let jobs = settle("every job to succeed", &|jobs| jobs.iter().all(|job| job["status"] == "succeeded"));
 
+    println!("{:.3} every job has succeeded", jiff::Timestamp::now());
+
     let mut slots = BTreeMap::<_, Vec<_>>::new();
     jobs.iter()
         .for_each(|job| slots.entry(job["collector"].as_str().unwrap()).or_default().push(seconds(&job["slot"])));
@@ -293,7 +253,12 @@ fn no_fault_loses_or_doubles_an_event_or_a_slot() {
         assert_eq!(wrong, None, "neighbouring slots of {collector}");
     }
     let mut events = assert_each_once(&cluster, "bulk", 0, batches * BATCH_FILES * FILE_EVENTS);
-    events += assert_each_once(&cluster, "window", (slots["window"][0] - SLOT_SECONDS) as u64, healed as u64);
+    events += assert_each_once(
+        &cluster,
+        "window",
+        (slots["window"][0] - SLOT_SECONDS) as u64 * SHARDS,
+        healed as u64 * SHARDS,
+    );
     for watch in &mut watches {
         events += assert_each_once(&cluster, watch.feed, 0, feed_events);
         wait_for("the final state", || {
@@ -301,8 +266,7 @@ fn no_fault_loses_or_doubles_an_event_or_a_slot() {
             watch.latest >= (T0 + feed_events - 1) as f64
         });
     }
-    let log_of = |job: &Value| cluster.insist(desk, &["job", "logs", job["id"].as_str().unwrap()]).json_lines();
-    let silent = jobs.iter().filter(|job| log_of(job).is_empty()).count();
+    let silent = read_every_log(&cluster, desk, &jobs);
     let by_captains = jobs.iter().filter(|job| job["orchestrators"].to_string().contains("Captain")).count();
     let refusals = |text| cluster.logs().iter().filter(|line| line.contains(text)).count();
     println!(

@@ -47,6 +47,11 @@ fn await_log(cluster: &Cluster, name: &str, text: &str) {
     wait_for(&format!("`{text}` from {name}"), || cluster.log(name).contains(text));
 }
 
+/// Whether the machine has stalled for longer than a lease, which makes an executor lose its tasks.
+fn has_lapsed(cluster: &Cluster) -> bool {
+    cluster.logs().iter().any(|line| line.contains("the lease ran out"))
+}
+
 /// A job of several tasks, each held up at its second page until [`finish`](Self::finish).
 struct HeldJob {
     vendor: Vendor,
@@ -129,11 +134,13 @@ fn a_standby_forwards_calls_and_then_adopts_the_tasks_in_flight() {
     assert!(cluster.insist(standby, &["job", "list"]).stdout.contains("running"));
     assert!(cluster.insist(standby, &["get", "collector"]).stdout.contains("case"));
 
+    let watcher = cluster.begin(standby, &["job", "watch", jobs(&cluster, "case")[0]["id"].as_str().unwrap()]);
+    cluster.insist(standby, &["status"]);
     cluster.kill(&active);
     cluster.await_orchestrator(DESK, 2, |name| name == standby);
     job.finish(&cluster);
-    let has_lapsed = EXECUTORS[..2].iter().any(|name| cluster.log(name).contains("the lease ran out"));
-    assert!(job.held() == ITEMS || has_lapsed, "tasks were started again");
+    watcher.wait().exits(0).says("succeeded");
+    assert!(job.held() == ITEMS || has_lapsed(&cluster), "tasks were started again");
 }
 
 #[test]
@@ -278,7 +285,6 @@ fn a_job_spreads_over_the_executors_as_they_join_and_leave() {
             (loads.len() == executors && loads.iter().sum::<u64>() == ITEMS).then_some(loads)
         })
     };
-    let has_lapsed = |cluster: &Cluster| cluster.logs().iter().any(|line| line.contains("the lease ran out"));
     assert!(!await_loads(&cluster, 2).contains(&0) || has_lapsed(&cluster));
     cluster.start(&["executor-3"]);
     cluster.await_orchestrator(DESK, 3, is_coordinator);

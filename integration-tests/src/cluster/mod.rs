@@ -2,11 +2,13 @@
 //!
 //! A process goes by a name such as `executor-2`, whose first word gives its role.
 
+mod fault;
 mod network;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use fault::{Fault, PROCESSES};
 pub use network::ANYONE;
 use network::Network;
 use nix::sys::signal::Signal;
@@ -60,7 +62,7 @@ impl Cluster {
         trawl.set_env("TRAWL_ETCD", format!("http://{at_etcd}"));
         trawl.set_env("TRAWL_DATABASE_URL", format!("postgres://postgres@{at_postgres}/postgres"));
         trawl.set_env("TRAWL_ARTIFACT_URL", trawl.path("artifacts"));
-        trawl.set_env("TRAWL_LEASE_TTL", LEASE_TTL.as_secs());
+        trawl.env.entry("TRAWL_LEASE_TTL".into()).or_insert(LEASE_TTL.as_secs().to_string());
         trawl.set_env("TRAWL_TOKEN", "the-admin-token-of-this-test-only");
         trawl.set_env("TRAWL_CLUSTER_TOKEN", CLUSTER_TOKEN);
         trawl.set_env("TRAWL_SECRET_KEY", "the-secret-key-of-this-test-only");
@@ -152,8 +154,8 @@ impl Cluster {
         self.network.as_ref().expect("a network").mend(one, other);
     }
 
-    pub fn pid(&self, name: &str) -> u32 {
-        self.processes[name].running.id()
+    pub fn process(&self, name: &str) -> &Running {
+        &self.processes[name].running
     }
 
     /// Its id among the members.
@@ -173,7 +175,7 @@ impl Cluster {
     }
 
     pub fn log(&self, name: &str) -> String {
-        self.processes[name].running.stderr()
+        self.process(name).stderr()
     }
 
     /// The lines of every process that has run, in order of time.
@@ -230,9 +232,12 @@ impl Cluster {
     }
 }
 
+/// The processes' logs go to the file that `CLUSTER_LOG` names, or else to a failed test's output.
 impl Drop for Cluster {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if let Some(path) = std::env::var_os("CLUSTER_LOG") {
+            let _ = std::fs::write(path, self.logs().join("\n"));
+        } else if std::thread::panicking() {
             let lines = self.logs();
             eprintln!("{}", lines[lines.len().saturating_sub(400)..].join("\n"));
         }

@@ -1,4 +1,4 @@
-//! A server's one port: health, reflection, and the whole API, whichever process has to answer it.
+//! A server's one port: health, reflection, the Inspector, and the whole API, whichever process has to answer it.
 
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
-use tower::{BoxError, Layer, ServiceExt, service_fn};
+use tower::{Layer, ServiceExt, service_fn};
+use trawl_inspector::Inspector;
 use trawl_runtime::Channel;
 use trawl_runtime::auth::{Gate, ServerTokens};
 use trawl_runtime::cluster::admit;
@@ -21,12 +22,19 @@ use crate::node::Node;
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 pub struct Listener {
+    pub inspector: Option<Inspector>,
     health: HealthReporter,
     serving: JoinHandle<Result<(), tonic::transport::Error>>,
 }
 
 impl Listener {
-    pub async fn start(socket: TcpListener, node: &Node, tokens: ServerTokens) -> anyhow::Result<Self> {
+    /// With a group to `inspect`, it serves the Inspector too.
+    pub async fn start(
+        socket: TcpListener,
+        node: &Node,
+        tokens: ServerTokens,
+        inspect: Option<&str>,
+    ) -> anyhow::Result<Self> {
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_service_status(node.membership.id(), ServingStatus::Serving).await;
         let reflection = || {
@@ -44,11 +52,14 @@ impl Listener {
             let channel = if request.uri().path().starts_with("/trawl.") { &api } else { &standard };
             channel.clone().oneshot(request)
         });
-        let gated = Gate::new(node.peers.store.clone(), tokens).layer(all).map_err(BoxError::from);
+        let gated = Channel::new(Gate::new(node.peers.store.clone(), tokens).layer(all));
+        let inspector = inspect.map(|group| Inspector::new(gated.clone(), group));
+        let served = inspector.as_ref().map_or(gated, Inspector::beside_api);
         let incoming = TcpIncoming::from(socket).with_nodelay(Some(true));
         let server =
             Server::builder().http2_keepalive_interval(Some(KEEP_ALIVE)).http2_keepalive_timeout(Some(KEEP_ALIVE));
-        Ok(Self { health, serving: tokio::spawn(server.serve_with_incoming(gated, incoming)) })
+        let serving = tokio::spawn(server.accept_http1(inspector.is_some()).serve_with_incoming(served, incoming));
+        Ok(Self { inspector, health, serving })
     }
 
     /// Returns only if the listener fails. Meanwhile, a store that cannot reach its database says so to those who

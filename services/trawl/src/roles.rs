@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use trawl_proto::v1::MemberRole::{self, Artifact, JobCoordinator, Scheduler, StateStore, TaskExecutor};
+use trawl_proto::v1::MemberRole::{self, Artifact, Inspector, JobCoordinator, Scheduler, StateStore, TaskExecutor};
 use trawl_runtime::cluster::{EtcdSettings, role_name};
 
 use crate::exit::Usage;
 
 /// What a server runs if no role is named.
-pub const ALL_ROLES: [MemberRole; 5] = [Scheduler, JobCoordinator, TaskExecutor, StateStore, Artifact];
+pub const ALL_ROLES: [MemberRole; 6] = [Scheduler, JobCoordinator, TaskExecutor, StateStore, Artifact, Inspector];
 
 #[derive(clap::Args, Default)]
 pub struct RoleArgs {

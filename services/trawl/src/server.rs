@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use trawl_proto::v1::MemberRole::{JobCoordinator, TaskExecutor};
+use trawl_proto::v1::MemberRole::{Inspector, JobCoordinator, TaskExecutor};
 use trawl_runtime::auth::ServerTokens;
 
 use crate::cli::Global;
@@ -39,7 +39,8 @@ impl Serve {
         let shutdown = crate::signal::shutdown()?;
         let data = DataDir::open(global.data_dir.as_deref())?;
         let mut lock = self.roles.etcd().is_none().then(|| lock(&data)).transpose()?;
-        let tokens = self.tokens(&data)?;
+        let admin = self.admin_token(&data)?;
+        let tokens = ServerTokens::new(admin.as_deref(), variable("TRAWL_CLUSTER_TOKEN").as_deref()).map_err(Usage)?;
         let socket = self.bind().await?;
         let address = socket.local_addr()?;
         let url = match self.roles.advertise.clone() {
@@ -60,7 +61,8 @@ impl Serve {
             {
                 return Ok(());
             }
-            let mut listener = Listener::start(socket, &node, tokens).await?;
+            let inspect = self.roles.has(Inspector).then_some(global.group.as_str());
+            let mut listener = Listener::start(socket, &node, tokens, inspect).await?;
             node.membership.start();
             lock.iter_mut().try_for_each(|lock| lock.sign(&local_url(address)))?;
             tracing::info!(
@@ -68,6 +70,10 @@ impl Serve {
                 node.membership.id(),
                 data.root().display()
             );
+            if let Some(inspector) = &listener.inspector {
+                let invitation = admin.map(|token| inspector.invite(&token)).unwrap_or_default();
+                tracing::info!("the Job Inspector is at {}{invitation}", local_url(address));
+            }
             let served = shutdown.run_until_cancelled(listener.serve(&node)).await;
             listener.wind_down().await;
             served.unwrap_or(Ok(()))
@@ -96,13 +102,13 @@ impl Serve {
 
     /// The first admin token is in the environment, or else in a coordinator's data directory, where commands look
     /// for it too.
-    fn tokens(&self, data: &DataDir) -> anyhow::Result<ServerTokens> {
+    fn admin_token(&self, data: &DataDir) -> anyhow::Result<Option<String>> {
         let mut admin = variable("TRAWL_TOKEN");
         if admin.is_none() && self.roles.has(JobCoordinator) {
             admin = Some(data.secret("token")?);
             tracing::info!("the admin token is in {}", data.private("token").display());
         }
-        Ok(ServerTokens::new(admin.as_deref(), variable("TRAWL_CLUSTER_TOKEN").as_deref()).map_err(Usage)?)
+        Ok(admin)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. Each prints what it measured beside its goal, and none is a test.
 
 mod cluster;
+mod inspector;
 mod lake;
 mod pipeline;
 mod runs;
@@ -37,6 +38,8 @@ enum Benchmark {
     Lake,
     /// Parsing, three evals and a mask, against passing the same events through
     Pipeline,
+    /// The Inspector's pages among 100,000 jobs, and for a job of 100,000 tasks
+    Inspector,
     /// A server with nothing to do
     Idle,
     /// The pause in dispatch when a cluster's coordinator is killed or stopped
@@ -63,6 +66,7 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Failover => cluster::failover(trawl),
             Benchmark::Commits => cluster::commits(trawl)?,
             Benchmark::Executors => cluster::executors(|| Trawl::new(&binary))?,
+            Benchmark::Inspector => inspector::pages(|| Trawl::new(&binary))?,
             Benchmark::Idle => server::idle(trawl)?,
         }
     }

@@ -16,7 +16,7 @@ use trawl_runtime::{Channel, roomy};
 
 use crate::{percentile, timed};
 
-fn into_devnull(collector: Value, id: &str) -> Value {
+pub fn into_devnull(collector: Value, id: &str) -> Value {
     with(collector, json!({"id": id, "input": {"sendToRoutes": false, "output": "devnull"}}))
 }
 
@@ -120,7 +120,7 @@ pub fn listing(mut trawl: Trawl) -> anyhow::Result<()> {
     })
 }
 
-fn ended_job(n: i64) -> NewJob {
+pub fn ended_job(n: i64) -> NewJob {
     let (category, state) = (JobCategory::Scheduled.into(), JobState::Skipped.into());
     let job = Job {
         group: "default".into(),

@@ -53,8 +53,19 @@ impl Dialect {
         match self {
             // Files are published on the strength of a commit, so it has to survive a power cut.
             Self::Sqlite => "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
-            // A replica that froze while it held the write lock must not hold up the others.
-            Self::Postgres => "SET idle_in_transaction_session_timeout = '2s'; SET client_min_messages = warning",
+            // A replica that froze or was cut off while it held the write lock must not hold up the others.
+            Self::Postgres => {
+                "SET idle_in_transaction_session_timeout = '2s'; SET tcp_user_timeout = '5s'; \
+                SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET client_min_messages = warning"
+            }
+        }
+    }
+
+    /// How long a batch of writes may take. A connection to a server that has vanished would wait for ever.
+    pub fn patience(self) -> Duration {
+        match self {
+            Self::Sqlite => Duration::MAX,
+            Self::Postgres => Duration::from_secs(60),
         }
     }
 

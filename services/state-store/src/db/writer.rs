@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use prost::Message;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 use tonic::Status;
 
 use super::{Error, Result, Source, TaskKey, Tx, args, digest};
@@ -110,7 +111,8 @@ enum Setback {
 
 async fn write_batch(source: &Source, mut batch: Vec<Box<dyn Queued>>) {
     while !batch.is_empty() {
-        match transact(source, &mut batch).await {
+        let silent = |_| Err(Setback::Batch(Status::unavailable("the database does not answer").into()));
+        match timeout(source.dialect.patience(), transact(source, &mut batch)).await.unwrap_or_else(silent) {
             Ok(()) => return batch.into_iter().for_each(|call| call.answer(Ok(()))),
             // Its refusal may rest on requests before it that were never committed, so those go first.
             Err(Setback::Request(index @ 1.., _)) => {

@@ -1,5 +1,7 @@
 //! Follows a job to its end, with a progress bar on a terminal.
 
+use std::error::Error as _;
+
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 use trawl_proto::v1::{GetJobRequest, Job, JobState, WatchJobRequest};
@@ -14,7 +16,7 @@ pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &Cancel
     let bar = ProgressBar::new(1)
         .with_style(ProgressStyle::with_template("{elapsed_precise} {bar:24} {percent:>3}%  {wide_msg}")?);
     let (mut jobs, is_remote) = (connection.jobs(), connection.is_remote());
-    let watching = async {
+    let mut watch = async || {
         let mut updates = jobs.watch_job(WatchJobRequest { job_id: job_id.to_owned() }).await?.into_inner();
         let mut last = Job::default();
         while let Some(update) = updates.message().await? {
@@ -25,7 +27,20 @@ pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &Cancel
                 break;
             }
         }
-        anyhow::Ok(last)
+        Ok::<_, tonic::Status>(last)
+    };
+    let watching = async {
+        let mut backoff = trawl_runtime::Backoff::default();
+        loop {
+            match watch().await {
+                // The server itself says so, while its cluster fails over. A lost connection has a cause.
+                Err(status) if is_remote && status.code() == tonic::Code::Unavailable && status.source().is_none() => {
+                    bar.set_message(status.message().to_owned());
+                    backoff.wait().await;
+                }
+                ended => return anyhow::Ok(ended?),
+            }
+        }
     };
     let ended = tokio::select! {
         job = watching => Some(job),

@@ -55,17 +55,20 @@ pub fn until(mut body: Body, end: impl Future<Output = Status> + Send + 'static)
     Body::new(StreamBody::new(async_stream::stream! {
         tokio::pin!(end);
         loop {
-            tokio::select! {
+            let status = tokio::select! {
                 frame = body.frame() => match frame {
-                    Some(frame) => yield frame,
+                    Some(Ok(frame)) => {
+                        yield Ok(frame);
+                        continue;
+                    }
+                    Some(Err(status)) => status,
                     None => break,
                 },
-                status = &mut end => {
-                    let mut trailers = HeaderMap::new();
-                    yield status.add_header(&mut trailers).map(|()| Frame::trailers(trailers));
-                    break;
-                }
-            }
+                status = &mut end => status,
+            };
+            let mut trailers = HeaderMap::new();
+            yield status.add_header(&mut trailers).map(|()| Frame::trailers(trailers));
+            break;
         }
     }))
 }

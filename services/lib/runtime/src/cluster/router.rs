@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderValue, Request, Response};
+use http_body_util::BodyExt;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -109,11 +110,15 @@ impl Shared {
         request
             .headers_mut()
             .extend(HeaderValue::try_from(&id).ok().map(|id| (http::HeaderName::from_static(ADDRESSEE), id)));
+        let callee = id.clone();
         let failed =
-            |error| Status::unavailable(format!("{id} does not answer: {}", Status::from_error(error).message()));
+            move |status: Status| Status::unavailable(format!("{callee} does not answer: {}", status.message()));
         let mut cut = Box::pin(self.cut(target, id.clone(), lost));
         tokio::select! {
-            response = channel.oneshot(request) => Ok(response.map_err(failed)?.map(|body| body::until(body, cut))),
+            response = channel.oneshot(request) => {
+                let response = response.map_err(|error| failed(Status::from_error(error)))?;
+                Ok(response.map(|body| body::until(Body::new(body.map_err(failed)), cut)))
+            }
             status = &mut cut => Err(status),
         }
     }
