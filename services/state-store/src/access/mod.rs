@@ -15,6 +15,11 @@ type Answer<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl AccessService for Store {
+    async fn get_caller(&self, request: Request<GetCallerRequest>) -> Answer<GetCallerResponse> {
+        let auth::Caller { name, role } = auth::caller(&request);
+        Ok(Response::new(GetCallerResponse { name, role: role.into() }))
+    }
+
     async fn create_token(&self, request: Request<CreateTokenRequest>) -> Answer<CreateTokenResponse> {
         let creator = auth::caller(&request).name;
         Ok(Response::new(tokens::create(&self.db, request.into_inner(), creator).await?))

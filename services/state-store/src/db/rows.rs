@@ -116,7 +116,7 @@ impl Tx {
     }
 
     /// Loads tasks ahead of their use, a query for each job.
-    pub(super) async fn load_tasks(&mut self, keys: impl IntoIterator<Item = TaskKey>) -> Result<()> {
+    pub async fn load_tasks(&mut self, keys: impl IntoIterator<Item = TaskKey>) -> Result<()> {
         let mut wanted = BTreeMap::<JobKey, Vec<Arg>>::new();
         for key in keys.into_iter().filter(|key| !self.rows.tasks.contains_key(key)) {
             wanted.entry(key.0).or_default().push(key.1.into());
@@ -213,6 +213,7 @@ impl Tx {
         let sql = "INSERT INTO jobs VALUES … ON CONFLICT (id) DO UPDATE SET lane_limit = excluded.lane_limit, \
             state = excluded.state, holding = excluded.holding, due_ms = excluded.due_ms, search = excluded.search, \
             snapshot = excluded.snapshot, record = excluded.record, expire_ms = excluded.expire_ms, \
+            took_ms = excluded.took_ms, delivered = excluded.delivered, \
             counted_ms = excluded.counted_ms, task_logs = excluded.task_logs, reaped_end_ms = excluded.reaped_end_ms";
         self.insert(sql, jobs).await?;
         let sql = "INSERT INTO tasks VALUES … ON CONFLICT (job, number) DO UPDATE SET state = excluded.state, record = excluded.record";
@@ -240,6 +241,8 @@ fn job_columns(key: JobKey, record: &JobRecord) -> Vec<Arg> {
         &search,
         record.snapshot.clone(),
         record.encode_to_vec(),
+        job.took_ms().unwrap_or(0),
+        job.counters.unwrap_or_default().events_delivered as i64,
     ];
     columns.extend(crate::reaping::columns(record));
     columns

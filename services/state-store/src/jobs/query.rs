@@ -7,7 +7,7 @@ use trawl_proto::v1::{
 };
 use trawl_runtime::request::{self, invalid};
 
-use crate::db::{Arg, JobKey, Result, Tx, args};
+use crate::db::{Arg, JobKey, Result, TaskKey, Tx, args};
 use crate::state;
 
 /// Shares in one reply. Each may hold a few megabytes of fingerprints.
@@ -37,15 +37,11 @@ pub async fn jobs(tx: &mut Tx, query: &ListJobsRequest) -> Result<ListJobsRespon
     let mut all = Conditions::default();
     all.and("grp = ?", args![request::group(&query.group)?]);
     if query.category() != JobCategory::Unspecified {
-        all.and("category = ?", args![query.category]);
+        // The sum keeps SQLite to the collector's index, which is by far the narrower.
+        all.and(if query.collector.is_empty() { "category = ?" } else { "category + 0 = ?" }, args![query.category]);
     }
     if !query.collector.is_empty() {
         all.and("collector = ?", args![&query.collector]);
-    }
-    if !query.states.is_empty() {
-        let states: std::collections::BTreeSet<_> = query.states().map(|state| (state as i32).to_string()).collect();
-        let states: Vec<_> = states.into_iter().collect();
-        all.and(&format!("state IN ({})", if states.is_empty() { "0".into() } else { states.join(",") }), args![]);
     }
     if !query.text.is_empty() {
         let text = query.text.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
@@ -62,29 +58,49 @@ pub async fn jobs(tx: &mut Tx, query: &ListJobsRequest) -> Result<ListJobsRespon
         JobOrder::Unspecified | JobOrder::Created => None,
         JobOrder::Collector => Some("collector"),
         JobOrder::State => Some("state"),
+        JobOrder::Category => Some("category"),
+        JobOrder::Duration => Some("took_ms"),
+        JobOrder::Events => Some("delivered"),
     };
     if !query.page_token.is_empty() {
         let (id, value) = query.page_token.split_once(' ').unwrap_or((&query.page_token, ""));
         let id = JobKey::parse(id).map_err(|_| invalid("page_token", "is not a token that this call returned"))?;
         match column {
             None => all.and(&format!("id {beyond} ?"), args![id]),
-            Some("state") => {
-                all.and(&format!("(state, id) {beyond} (?, ?)"), args![request::page_token(value)?.unwrap_or(0), id])
+            Some("collector") => all.and(&format!("(collector, id) {beyond} (?, ?)"), args![value, id]),
+            Some(column) => {
+                let number: i64 = request::page_token(value)?.unwrap_or(0);
+                all.and(&format!("({column}, id) {beyond} (?, ?)"), args![number, id])
             }
-            Some(column) => all.and(&format!("({column}, id) {beyond} (?, ?)"), args![value, id]),
         }
     }
     let size = request::page_size(query.page_size);
     let first = column.map(|column| format!("{column} {direction},")).unwrap_or_default();
-    let sql = format!("{} ORDER BY {first} id {direction} LIMIT {}", all.clauses.join(" AND "), size + 1);
+    let order = format!("ORDER BY {first} id {direction} LIMIT {}", size + 1);
+    let sql = format!("{} {order}", in_states(query, all.clauses.join(" AND "), &order));
     let mut jobs: Vec<_> =
         tx.jobs_where(&sql, all.args).await?.into_iter().filter_map(|(_, record)| record.job).collect();
     let next_page_token = request::end_page(&mut jobs, size, |job| match query.order() {
         JobOrder::Collector => format!("{} {}", job.id, job.collector),
         JobOrder::State => format!("{} {}", job.id, job.state),
-        _ => job.id.clone(),
+        JobOrder::Category => format!("{} {}", job.id, job.category),
+        JobOrder::Duration => format!("{} {}", job.id, job.took_ms().unwrap_or(0)),
+        JobOrder::Events => format!("{} {}", job.id, job.counters.unwrap_or_default().events_delivered),
+        JobOrder::Unspecified | JobOrder::Created => job.id.clone(),
     });
     Ok(ListJobsResponse { jobs, next_page_token })
+}
+
+/// Narrows `conditions` to the query's states, with a search for each. Given several at once, SQLite reads every job.
+fn in_states(query: &ListJobsRequest, conditions: String, order: &str) -> String {
+    let states: std::collections::BTreeSet<_> = query.states().map(|state| state as i32).collect();
+    let search =
+        |state| format!("SELECT id FROM (SELECT id FROM jobs WHERE {conditions} AND state = {state} {order}) AS s");
+    match states.len() {
+        0 if query.states.is_empty() => conditions,
+        0 | 1 => format!("{conditions} AND state = {}", states.first().unwrap_or(&0)),
+        _ => format!("id IN ({})", states.iter().map(search).collect::<Vec<_>>().join(" UNION ALL ")),
+    }
 }
 
 async fn records(tx: &mut Tx, job: JobKey, states: &[TaskState], from: u32, limit: usize) -> Result<Vec<TaskRecord>> {
@@ -97,13 +113,27 @@ async fn records(tx: &mut Tx, job: JobKey, states: &[TaskState], from: u32, limi
 
 pub async fn tasks(tx: &mut Tx, query: &ListTasksRequest) -> Result<ListTasksResponse> {
     let (job, size) = (JobKey::parse(&query.job_id)?, request::page_size(query.page_size));
-    tx.job(job).await?;
+    let total = tx.job(job).await?.job().tasks.unwrap_or_default().total() as usize;
+    if query.sample {
+        return sample(tx, job, total, size.min(total)).await;
+    }
     let states: Vec<_> = query.states().collect();
     let from = request::page_token(&query.page_token)?.unwrap_or(0);
     let mut tasks: Vec<_> =
         records(tx, job, &states, from, size + 1).await?.into_iter().filter_map(|record| record.task).collect();
     let next_page_token = request::end_page(&mut tasks, size, |task| (task.number + 1).to_string());
     Ok(ListTasksResponse { tasks, next_page_token })
+}
+
+/// Tasks are numbered without holes, so a sample costs the same however many there are.
+async fn sample(tx: &mut Tx, job: JobKey, total: usize, size: usize) -> Result<ListTasksResponse> {
+    let keys = (0..size).map(|index| TaskKey(job, (index * (total - 1) / (size - 1).max(1)) as u32));
+    tx.load_tasks(keys.clone()).await?;
+    let mut tasks = Vec::with_capacity(size);
+    for key in keys {
+        tasks.push(tx.task(key).await?.task().clone());
+    }
+    Ok(ListTasksResponse { tasks, next_page_token: String::new() })
 }
 
 pub async fn shares(tx: &mut Tx, request: &ReadSharesRequest) -> Result<ReadSharesResponse> {

@@ -23,6 +23,8 @@ CREATE TABLE jobs (
     search TEXT NOT NULL,
     snapshot BYTEA NOT NULL,
     record BYTEA NOT NULL,
+    took_ms BIGINT NOT NULL,
+    delivered BIGINT NOT NULL,
     -- The rest are the reaper's, and 0 where they do not apply. When its artifacts' ttl runs out.
     expire_ms BIGINT NOT NULL,
     -- When it ended, if its artifacts count against the group's limit.
@@ -36,6 +38,8 @@ CREATE INDEX jobs_by_group ON jobs (grp, id);
 CREATE INDEX jobs_by_collector ON jobs (grp, collector, id);
 CREATE INDEX jobs_by_category ON jobs (grp, category, id);
 CREATE INDEX jobs_by_state ON jobs (grp, state, id);
+CREATE INDEX jobs_by_duration ON jobs (grp, took_ms, id);
+CREATE INDEX jobs_by_events ON jobs (grp, delivered, id);
 CREATE UNIQUE INDEX jobs_by_slot ON jobs (grp, slot_ms, collector) WHERE category = 2;
 CREATE INDEX jobs_waiting ON jobs (grp, priority, id) WHERE state = 1;
 CREATE INDEX jobs_waiting_in_lane ON jobs (grp, lane) WHERE state = 1;

@@ -181,6 +181,11 @@ async fn listings_filter_sort_and_page(h: &Harness) {
     assert_eq!(list(ListJobsRequest { category: JobCategory::Scheduled.into(), ..all() }).await, [4, 1]);
     assert_eq!(list(ListJobsRequest { states: vec![JobState::Cancelled.into()], ..all() }).await, [2]);
     assert_eq!(list(ListJobsRequest { collector: "a".into(), ..all() }).await, [3, 1]);
+    let states = vec![JobState::Cancelled.into(), JobState::Waiting.into()];
+    assert_eq!(list(ListJobsRequest { states, order: JobOrder::Category.into(), ..all() }).await, [4, 1, 3, 2, 0]);
+    let category = JobCategory::Adhoc.into();
+    assert_eq!(list(ListJobsRequest { collector: "a".into(), category, ..all() }).await, [3]);
+    assert_eq!(list(ListJobsRequest { order: JobOrder::Events.into(), ..all() }).await, [4, 3, 2, 1, 0]);
     assert_eq!(list(ListJobsRequest { text: "%".into(), ..all() }).await, [0]);
     assert!(list(ListJobsRequest { created_to: Some(trawl_proto::timestamp(1000)), ..all() }).await.is_empty());
 }
