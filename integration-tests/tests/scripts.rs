@@ -34,8 +34,9 @@ fn is_ended_by(trawl: &Trawl, stop: impl FnOnce()) {
     let pid = fs::read_to_string(trawl.path("pid")).unwrap();
     fs::remove_file(trawl.path("pid")).unwrap();
     stop();
-    let stat = || fs::read_to_string(format!("/proc/{}/stat", pid.trim())).unwrap_or_default();
-    wait_for("the grandchild to die", || !stat().contains("(sleep) S"));
+    let stat = || fs::read_to_string(format!("/proc/{}/stat", pid.trim())).ok();
+    // Where nothing reaps orphans, it stays as a zombie.
+    wait_for("the grandchild to die", || stat().is_none_or(|stat| stat.contains(") Z ")));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use trawl_expr::Expr;
+use trawl_expr::{Env, Expr, Map};
 
 use crate::schema::marks::{inert, refused};
 
@@ -36,7 +36,7 @@ impl Variable {
     /// The value that expressions see.
     pub fn into_value(self) -> Result<Value, &'static str> {
         let (Some(kind), Value::String(text)) = (self.kind, &self.value) else { return Ok(self.value) };
-        let literal = serde_json::from_str(text).ok().or_else(|| Expr::compile(text).ok()?.constant().cloned());
+        let literal = serde_json::from_str(text).ok().or_else(|| javascript_literal(text));
         match (kind, literal) {
             (VariableType::String | VariableType::EncryptedString, Some(value @ Value::String(_)))
             | (VariableType::Number, Some(value @ Value::Number(_)))
@@ -48,4 +48,13 @@ impl Variable {
             _ => Err("is not JSON of the variable's `type`"),
         }
     }
+}
+
+/// Cribl writes values as JavaScript, such as `{a: 'b'}`. One that reads or calls anything has no fixed value.
+fn javascript_literal(text: &str) -> Option<Value> {
+    let expr = Expr::compile(text).ok()?;
+    let is_fixed = text.trim_start().starts_with(['{', '['])
+        && expr.fields().is_empty()
+        && !["(", "C.", "__e"].iter().any(|sign| text.contains(sign));
+    if is_fixed { expr.eval(&Env::default(), &Map::new()).ok()? } else { expr.constant().cloned() }
 }

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use self::layout::{Entry, Layout};
 use crate::placeholder::{self, Placeholder};
+use crate::schema::Syntax;
 use crate::{Kind, Object, Problem, Problems, check, needs, resolve_secret_sources, schema};
 
 /// The ending of a file that was left out, which no command reads.
@@ -88,7 +89,13 @@ impl Candidate {
         // A name that starts with a dot would be skipped as hidden.
         let name = if id.starts_with('.') { format!("_{id}") } else { id.clone() };
         let origin = format!("{}s/{name}.json", kind.to_string().to_lowercase().trim_end_matches('s'));
-        let object = Object::from_value(&origin, convert::body(kind, &id, body, keeps_state))?;
+        let mut object = Object::from_value(&origin, convert::body(kind, &id, body, keeps_state))?;
+        // In a script that Cribl ran, `<in|sort >out` is the shell's own.
+        for site in schema::read(&object).sites {
+            if site.syntax == Syntax::Shell && !placeholder::find(&site.text).is_empty() {
+                placeholder::mark_verbatim(&mut object, &site.path);
+            }
+        }
         Ok(Self { object, is_shipped, was_scheduled, table_path, table: Vec::new() })
     }
 

@@ -152,3 +152,14 @@ fn a_wrong_folder_and_every_broken_file_are_named() {
     let origins: Vec<_> = broken.err().unwrap().0.into_iter().map(|problem| problem.origin).collect();
     assert_eq!(origins, ["local/cribl/jobs.yml", "local/cribl/vars.yml"]);
 }
+
+#[test]
+fn a_shells_redirections_and_a_variable_in_javascript_keep_their_meaning() {
+    let import = import(&[
+        ("local/cribl/jobs.yml", "s: {collector: {type: script, conf: {collectScript: cat <in|sort >out}}}"),
+        ("local/cribl/vars.yml", "zones: {type: object, value: \"{eu: ['a', 1]}\"}"),
+    ]);
+    let catalog = Catalog::ready(&import.objects).unwrap();
+    assert_eq!(catalog.variables["zones"], json!({"eu": ["a", 1]}));
+    assert!(import.placeholders.is_empty() && catalog.collectors.contains_key("s"));
+}
