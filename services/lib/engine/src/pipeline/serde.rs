@@ -12,7 +12,7 @@ use super::regex_extract::{Extraction, Extractor};
 use super::removal::Removal;
 use super::wildcards::Wildcards;
 use super::{Action, Function, changing};
-use crate::event::Event;
+use crate::event::{Event, TIME};
 use crate::formula::Binder;
 use crate::json::{self, Field, Key};
 
@@ -97,7 +97,9 @@ impl<'a> Parser<'a> {
         // The event's own names predict the members, so none is looked up.
         self.scanned.clear();
         if event.scan(text, |key, value| self.scanned.push((key, value))) {
-            self.scanned.iter().for_each(|&(key, value)| Datum::Lent(value).store(event, key));
+            for &(key, value) in &self.scanned {
+                if key == TIME { Datum::Lent(value).store(event, key) } else { event.set(key, value) }
+            }
         }
     }
 
