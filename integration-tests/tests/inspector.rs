@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
+use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{T0, event, files, into_folder, ndjson, paged_api, with};
 use trawl_integration_tests::{Browser, Pages, Reply, Running, Trawl, Vendor, ids, wait_for};
 
@@ -191,4 +192,15 @@ fn jobs_sort_and_page_by_the_address_and_a_large_job_is_drawn_from_a_sample() {
     assert!(get(&format!("jobs/{many}/artifacts/export?path=status.json")).contains("\"many\""));
     assert!(get(&format!("jobs/{many}/logs/export")).lines().all(|line| line.starts_with('{')));
     assert!(get("export?kind=collector&id=many").contains("minTaskSize"));
+}
+
+#[test]
+fn in_a_cluster_it_runs_in_a_process_of_its_own() {
+    let mut cluster = Cluster::new(trawl());
+    cluster.start(&["inspector", "all"]);
+    cluster.await_orchestrator("inspector", 1, |name| name == "all");
+    let (url, token) = (cluster.url("inspector").unwrap(), &cluster.trawl.env["TRAWL_TOKEN"]);
+    wait_for("the other process on the page", || {
+        Pages::sign_in(&url, token).get("/groups/default/cluster").text.contains(&cluster.id("all"))
+    });
 }

@@ -14,9 +14,9 @@ function switchTheme() {
   localStorage.setItem("theme", root.dataset.theme);
 }
 
-/** @returns {NodeListOf<HTMLInputElement>} The boxes that select jobs. */
+/** @returns {NodeListOf<HTMLInputElement>} The boxes that select jobs, and the one that selects all. */
 function jobBoxes() {
-  return document.querySelectorAll('input[form="selection"]');
+  return document.querySelectorAll('input[form="selection"], #select-all');
 }
 
 /**

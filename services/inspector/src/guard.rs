@@ -20,7 +20,8 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub async fn protect(request: Request, next: Next) -> Response {
+pub async fn protect(mut request: Request, next: Next) -> Response {
+    spell_out_target(&mut request);
     let mut response = if request.method().is_safe() || is_from_own_page(request.headers()) {
         next.run(request).await
     } else {
@@ -30,6 +31,17 @@ pub async fn protect(request: Request, next: Next) -> Response {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
+}
+
+/// HTTP/2 gives the host and the scheme in the URI, and the session's cookie depends on both.
+fn spell_out_target(request: &mut Request) {
+    let uri = request.uri().clone();
+    for (name, value) in [("host", uri.authority().map(|host| host.as_str())), ("x-forwarded-proto", uri.scheme_str())]
+    {
+        if let Some(value) = value.and_then(|value| HeaderValue::from_str(value).ok()) {
+            request.headers_mut().entry(name).or_insert(value);
+        }
+    }
 }
 
 /// No page can set either header. Browsers send the first only over HTTPS and to loopback, and the second always.
@@ -43,6 +55,14 @@ fn is_from_own_page(headers: &HeaderMap) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn over_http2_with_tls_the_cookie_is_secure_and_named_for_the_port() {
+        let mut request = Request::get("https://trawl:7700/sign-in").body(Default::default()).unwrap();
+        spell_out_target(&mut request);
+        let cookie = crate::session::Sessions::default().open(request.headers(), "secret");
+        assert!(cookie.starts_with("trawl_session_7700=") && cookie.ends_with("; Secure"), "{cookie}");
+    }
 
     #[test]
     fn only_the_same_origin_may_post_not_even_another_port_of_the_host() {

@@ -173,7 +173,7 @@ fn recent_jobs(visit: &Visit, recent: &[Job]) -> Markup {
             td.muted { (jobs::category(job)) }
             td { (words::range(job.earliest, job.latest)) }
             td.number { (jobs::duration(job)) }
-            td.number { (words::number(job.counters.unwrap_or_default().events_delivered)) }
+            td.number { (jobs::delivered(job)) }
         } }
     };
     parts::table(&["Job", "Status", "Category", "Range", "Duration#", "Delivered#"], rows)

@@ -126,7 +126,7 @@ fn table(visit: &Visit, jobs: &[Job]) -> Markup {
                 td.muted { (super::category(job)) }
                 td { (words::relative(job.create_time)) }
                 td.number { (super::duration(job)) }
-                td.number { (words::number(job.counters.unwrap_or_default().events_delivered)) }
+                td.number { (super::delivered(job)) }
                 td { (super::progress(job)) }
                 td.narrow { (menu(visit, job)) }
             } } }

@@ -50,6 +50,12 @@ pub fn duration(job: &Job) -> String {
     elapsed_ms(job).map_or_else(|| words::NONE.into(), words::span)
 }
 
+/// A preview counts the events that it shows, but it delivers none.
+pub fn delivered(job: &Job) -> String {
+    let events = job.counters.unwrap_or_default().events_delivered;
+    if job.mode() == JobMode::Run { words::number(events) } else { words::NONE.into() }
+}
+
 fn progress(job: &Job) -> Markup {
     let tasks = job.tasks.unwrap_or_default();
     let parts = [

@@ -83,7 +83,7 @@ fn figures(job: &Job, counters: &Counters) -> Markup {
         |amount: u64| amount.saturating_mul(1000) / super::elapsed_ms(job).unwrap_or(i64::MAX).max(1) as u64;
     let done = format!("{} of {}", words::number(tasks.done + tasks.superseded), words::number(tasks.total()));
     let rate = format!("{}/s", words::size(each_second(counters.bytes_read)));
-    let [delivered, read] = [counters.events_delivered, counters.events_read].map(words::number);
+    let (delivered, read) = (super::delivered(job), words::number(counters.events_read));
     let [bytes_read, bytes_written] = [counters.bytes_read, counters.bytes_written].map(words::size);
     let event_rate = words::count(each_second(counters.events_read), "event");
     html! {

@@ -97,7 +97,7 @@ fn throughput(scale: Scale, bars: &[Bar], weight: f64) -> Markup {
     };
     let buckets = (0..BUCKETS).map(|bucket| (edge(bucket), edge(bucket + 1))).filter(|(from, to)| from < to);
     let rates: Vec<_> = buckets.map(|bucket| (bucket, rate(bucket))).collect();
-    let peak = rates.iter().map(|(_, rate)| *rate).fold(1.0, f64::max);
+    let peak = rates.iter().map(|(_, rate)| *rate).fold(f64::MIN_POSITIVE, f64::max);
     let shown = |rate: f64| format!("{}/s", words::size(rate as u64));
     html! {
         span { "Throughput" small { "peak " (shown(peak)) } }
