@@ -6,7 +6,7 @@ TRAWL := $(or $(CARGO_TARGET_DIR),target)/release/trawl
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(HOME)/.cargo/bin
 
-.PHONY: run build test chaos cluster cluster-stop lint tools rust
+.PHONY: run build test bench chaos cluster cluster-stop lint tools rust
 
 run: build
 	$(TRAWL) run --from '$(FROM)' --output '$(OUTPUT)' --format parquet
@@ -16,6 +16,15 @@ build: rust
 
 test: rust tools
 	AWS_EC2_METADATA_DISABLED=true cargo test --workspace --locked --no-fail-fast
+
+# Every benchmark, or those named in ONLY.
+bench: build tools .tools/peers/installed
+	PEERS_PYTHON='$(CURDIR)/.tools/peers/bin/python' cargo run --release --locked -p trawl-integration-tests -- --trawl '$(TRAWL)' $(ONLY)
+
+.tools/peers/installed: integration-tests/peers/requirements.txt
+	python3 -m venv .tools/peers
+	.tools/peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 # The fault test at full length. SEED=N repeats a run.
 FAULTS ?= 500

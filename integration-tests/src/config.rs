@@ -17,7 +17,7 @@ pub fn ndjson(ids: Range<u64>) -> String {
 }
 
 pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(text.as_ref()).and_then(|()| encoder.finish()).expect("memory")
 }
 

@@ -1,8 +1,11 @@
 //! Benchmarks of the release binary. Each prints what it measured beside its goal, and none is a test.
 
 mod cluster;
+mod corpus;
 mod inspector;
 mod lake;
+mod memory;
+mod peers;
 mod pipeline;
 mod runs;
 mod server;
@@ -24,6 +27,14 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
+    /// Replay, archive and Parquet conversion, beside Polars and DuckDB
+    Files,
+    /// A paged API, beside dlt
+    Rest,
+    /// A Postgres table, beside ConnectorX
+    Database,
+    /// Peak memory at ten times the input
+    Memory,
     /// A 10-line file, start to exit
     Startup,
     /// 500 discovered items on a slow API
@@ -56,6 +67,10 @@ fn main() -> anyhow::Result<()> {
     for benchmark in if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks } {
         let trawl = Trawl::new(&binary);
         match benchmark {
+            Benchmark::Files => peers::on_files(|| Trawl::new(&binary))?,
+            Benchmark::Rest => peers::on_an_api(trawl)?,
+            Benchmark::Database => peers::on_postgres(trawl)?,
+            Benchmark::Memory => memory::peaks(trawl)?,
             Benchmark::Startup => runs::startup(trawl),
             Benchmark::Fanout => runs::fanout(trawl),
             Benchmark::Slots => server::slots(trawl)?,
