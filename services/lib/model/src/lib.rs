@@ -34,5 +34,6 @@ pub use needs::{needed_by, secrets_named};
 pub use object::{Kind, Object};
 pub use problem::{Problem, Problems, Severity};
 pub use redact::{MARK, Redactor, redact, restore};
+pub use schema::json_schema;
 pub use secret_sources::resolve_secret_sources;
 pub use time::TimeRange;

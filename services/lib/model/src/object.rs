@@ -14,6 +14,16 @@ const MAX_VALUES: usize = 200_000;
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_ID_BYTES: usize = 200;
 
+/// The fields that tell the kind of an object that states none.
+pub(crate) const TELLTALES: &[(&str, &str)] = &[
+    ("/collector", "Collector"),
+    ("/rules", "Ruleset"),
+    ("/conf/functions", "Pipeline"),
+    ("/routes", "Routes"),
+    ("/stringBuilders", "HmacFunction"),
+    ("/databaseType", "Connection"),
+];
+
 /// The kinds of object.
 #[derive(
     Clone,
@@ -162,15 +172,7 @@ fn kind_of(body: &Value) -> Result<Kind, String> {
     if let Some(stated) = body["kind"].as_str().filter(|stated| !stated.is_empty()) {
         return stated.parse();
     }
-    let telltales = [
-        ("/collector", "Collector"),
-        ("/rules", "Ruleset"),
-        ("/conf/functions", "Pipeline"),
-        ("/routes", "Routes"),
-        ("/stringBuilders", "HmacFunction"),
-        ("/databaseType", "Connection"),
-    ];
-    match telltales.iter().find(|(pointer, _)| body.pointer(pointer).is_some()) {
+    match TELLTALES.iter().find(|(pointer, _)| body.pointer(pointer).is_some()) {
         Some((_, kind)) => kind.parse(),
         None => Err("cannot tell what this object is: give it a `kind` (Destination, Secret, Lookup and so on), or \
                      one of the fields `collector`, `rules`, `conf.functions`, `routes` and `stringBuilders`"

@@ -5,6 +5,7 @@
 //! references, placeholders and redaction all work.
 
 pub mod marks;
+mod publish;
 mod quantity;
 mod scalar;
 mod shape;
@@ -18,6 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use trawl_expr::Expr;
 
+pub use self::publish::json_schema;
 use self::shape::Shape;
 use crate::config::default_destination::DefaultDestination;
 use crate::config::secret::Secret;
@@ -119,10 +121,9 @@ pub struct Reading {
     pub unlinked: Vec<String>,
 }
 
-/// Walks an object against the schema of its kind.
-pub fn read(object: &Object) -> Reading {
+fn shape_of(kind: Kind) -> &'static Shape {
     static SHAPES: [OnceLock<Shape>; Kind::ALL.len()] = [const { OnceLock::new() }; Kind::ALL.len()];
-    let shape = SHAPES[object.kind as usize].get_or_init(match object.kind {
+    SHAPES[kind as usize].get_or_init(match kind {
         Kind::Collector => Shape::of::<Collector>,
         Kind::Ruleset => Shape::of::<Ruleset>,
         Kind::Pipeline => Shape::of::<Pipeline>,
@@ -136,10 +137,17 @@ pub fn read(object: &Object) -> Reading {
         Kind::Variable => Shape::of::<Variable>,
         Kind::Lookup => Shape::of::<crate::config::LookupTable>,
         Kind::Group => Shape::of::<Group>,
-    });
+    })
+}
+
+/// Walks an object against the schema of its kind.
+pub fn read(object: &Object) -> Reading {
     static ALIAS: OnceLock<Shape> = OnceLock::new();
-    let shape =
-        if DefaultDestination::describes(object) { ALIAS.get_or_init(Shape::of::<DefaultDestination>) } else { shape };
+    let shape = if DefaultDestination::describes(object) {
+        ALIAS.get_or_init(Shape::of::<DefaultDestination>)
+    } else {
+        shape_of(object.kind)
+    };
     let mut reading = walk::walk(shape, &object.body);
     if let Some(fields) = reading.tidy.as_object_mut() {
         fields.insert("id".into(), object.id.clone().into());

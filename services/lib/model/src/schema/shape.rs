@@ -22,6 +22,7 @@ pub enum Shape {
 }
 
 pub struct Record {
+    pub description: String,
     pub fields: Vec<Field>,
     /// Further fields, which depend on the value of a tag.
     pub union: Option<Union>,
@@ -38,6 +39,7 @@ pub struct Union {
 
 pub struct Field {
     pub name: String,
+    pub description: String,
     pub shape: Shape,
     pub role: Role,
     pub secrecy: Option<Secrecy>,
@@ -102,6 +104,7 @@ impl Record {
         let properties = schema["properties"].as_object().into_iter().flatten();
         let fields = properties.filter(|(name, _)| Some(name.as_str()) != tag).map(|(name, field)| Field {
             name: name.clone(),
+            description: description(field),
             shape: Shape::new(field),
             role: keyword(field, "x-role").unwrap_or_default(),
             secrecy: keyword(field, "x-secrecy"),
@@ -113,7 +116,7 @@ impl Record {
                 when.iter().next().map(|(switch, values)| (switch.clone(), elements(values).to_vec()))
             }),
         });
-        Record { fields: fields.collect(), union: Union::new(schema) }
+        Record { description: description(schema), fields: fields.collect(), union: Union::new(schema) }
     }
 
     /// Its own fields and those of every variant.
@@ -146,14 +149,21 @@ impl Union {
 impl Choice {
     fn new(names: Vec<String>, schema: &Value) -> Choice {
         let aliases = schema["x-aliases"].as_object().into_iter().flatten();
-        let aliases = aliases.filter_map(|(alias, name)| Some((loosely(alias), name.as_str()?.to_owned()))).collect();
+        let aliases = aliases.filter_map(|(alias, name)| Some((alias.clone(), name.as_str()?.to_owned()))).collect();
         Choice { names, aliases, unsupported: schema["x-unsupported"].clone() }
+    }
+
+    /// One of its names, and that name's aliases.
+    pub fn spellings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let aliases = self.aliases.iter().filter(move |(_, meant)| meant == name);
+        [name].into_iter().chain(aliases.map(|(alias, _)| alias.as_str()))
     }
 
     /// The position of the name that `given` spells.
     pub fn find(&self, given: &str) -> Result<usize, String> {
         let loose = loosely(given);
-        let meant = self.aliases.iter().find(|(alias, _)| *alias == loose).map_or(loose, |(_, name)| loosely(name));
+        let meant =
+            self.aliases.iter().find(|(alias, _)| loosely(alias) == loose).map_or(loose, |(_, name)| loosely(name));
         if let Some(position) = self.names.iter().position(|name| loosely(name) == meant) {
             return Ok(position);
         }
@@ -174,6 +184,11 @@ impl Choice {
 
 fn keyword<T: DeserializeOwned>(schema: &Value, name: &str) -> Option<T> {
     schema.get(name).map(|value| T::deserialize(value).expect("the configuration types use known keywords"))
+}
+
+/// A doc comment, on one line.
+fn description(schema: &Value) -> String {
+    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
 }
 
 fn elements(list: &Value) -> &[Value] {
