@@ -6,13 +6,23 @@ TRAWL := $(or $(CARGO_TARGET_DIR),target)/release/trawl
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(HOME)/.cargo/bin
 
-.PHONY: run build test bench chaos cluster cluster-stop lint tools rust
+.PHONY: run build dist reference test bench chaos cluster cluster-stop lint tools rust
 
 run: build
 	$(TRAWL) run --from '$(FROM)' --output '$(OUTPUT)' --format parquet
 
 build: rust
 	cargo build --release --locked
+
+# An archive and a .deb. With BINARY=PATH, of that binary.
+DIST ?= dist
+dist: $(if $(BINARY),,build)
+	scripts/dist.sh '$(or $(BINARY),$(TRAWL))' '$(DIST)'
+
+# The JSON Schema and the configuration reference, from the types.
+reference: rust
+	$(or $(BINARY),cargo run --locked --quiet --) schema >docs/trawl.schema.json
+	python3 scripts/reference.py <docs/trawl.schema.json >docs/reference.md
 
 test: rust tools
 	AWS_EC2_METADATA_DISABLED=true cargo test --workspace --locked --no-fail-fast
@@ -44,7 +54,12 @@ lint: rust tools
 	buf lint proto
 	tsc --project services/inspector --checkJs --noEmit
 	oxlint --deny-warnings --deny suspicious services/inspector/assets
-	git ls-files '*.sh' .ci/run | xargs shellcheck
+	git ls-files '*.sh' .ci/run deploy/debian | xargs shellcheck
+	ruff check . && ruff format --check $$(git ls-files '*.py')
+	PYTHON=$$(dirname "$$(realpath "$$(command -v python-grpc-tools-protoc)")")/python3 examples/python/generate.sh .tools/python-client
+	mypy $$(git ls-files '*.py')
+	python3 scripts/reference.py <docs/trawl.schema.json | cmp - docs/reference.md || { echo 'Run `make reference`.' >&2; exit 1; }
+	helm lint --strict --quiet deploy/helm/trawl --values deploy/helm/example-values.yaml
 
 tools:
 	scripts/test-tools.sh

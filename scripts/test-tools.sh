@@ -49,7 +49,8 @@ fi
 set --
 has_postgres || set -- postgres:postgresql
 for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl azurite-blob:nodejs buf:buf shellcheck:shellcheck \
-    tsc:typescript oxlint:oxlint; do
+    tsc:typescript oxlint:oxlint curl:curl helm:kubernetes-helm docker-compose:docker-compose \
+    ruff:ruff mypy:mypy python3:python python-grpc-tools-protoc:grpcio-tools; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done
 [ $# -gt 0 ] || exit 0
