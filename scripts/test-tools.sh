@@ -45,11 +45,16 @@ if ! has chromium || ! has chromedriver; then
     fi
 fi
 
+if ! has haproxy && [ ! -x /usr/sbin/haproxy ] && ! apt_install haproxy; then
+    echo "The tests need haproxy on PATH (Debian package haproxy)." >&2
+    exit 1
+fi
+
 # Each missing program, as PROGRAM:PACKAGE.
 set --
 has_postgres || set -- postgres:postgresql
 for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl azurite-blob:nodejs buf:buf shellcheck:shellcheck \
-    tsc:typescript oxlint:oxlint curl:curl helm:kubernetes-helm docker-compose:docker-compose \
+    tsc:typescript oxlint:oxlint curl:curl openssl:openssl helm:kubernetes-helm docker-compose:docker-compose \
     ruff:ruff mypy:mypy python3:python python-grpc-tools-protoc:grpcio-tools; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done

@@ -5,6 +5,7 @@ mod browser;
 pub mod cluster;
 pub mod config;
 mod duckdb;
+mod http;
 mod output;
 mod pages;
 mod process;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use browser::Browser;
 pub use duckdb::duckdb;
+pub use http::get;
 pub use output::{all_files, gunzip_events, ids, read_events, visible_files};
 pub use pages::{Page, Pages};
 pub use process::{Outcome, Running, Trawl};

@@ -9,7 +9,7 @@ use std::process::Command;
 use nix::unistd::Uid;
 
 use crate::server::Server;
-use crate::tools;
+use crate::{Certificate, tools};
 
 /// The user and group id of `nobody`. Postgres refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -28,6 +28,23 @@ impl Postgres {
     /// A server whose commits wait for the disk, for benchmarks.
     pub fn durable() -> Self {
         Self::with_settings(&[])
+    }
+
+    /// A server that takes only TLS connections, from clients with a certificate from the same authority.
+    pub fn with_tls(certificate: &Certificate) -> Self {
+        let programs = programs();
+        let secured = |scratch: &Path, port| {
+            let command = prepare(&programs, scratch, port, &["--fsync=off", "--ssl=on", "--ssl_ca_file=root.crt"]);
+            let (data, Certificate { chain, key, authority }) = (scratch.join("data"), certificate);
+            for (file, name) in [(chain, "server.crt"), (key, "server.key"), (authority, "root.crt")] {
+                let (copy, owner) = (data.join(name), Uid::effective().is_root().then_some(NOBODY));
+                fs::copy(file, &copy).and_then(|_| chown(copy, owner, owner)).expect("a scratch file");
+            }
+            let rule = "hostssl all all 127.0.0.1/32 trust clientcert=verify-ca\n";
+            fs::write(data.join("pg_hba.conf"), rule).expect("a scratch file");
+            command
+        };
+        Self { server: Server::start("postgres", secured, is_ready) }
     }
 
     fn with_settings(settings: &[&str]) -> Self {

@@ -7,6 +7,7 @@ use tonic::{Request, Response, Status};
 use trawl_proto::v1::artifact_intake_service_server::ArtifactIntakeService;
 use trawl_proto::v1::{FindReapedRequest, ShipArtifactsRequest, ShipArtifactsResponse};
 use trawl_runtime::request::invalid;
+use trawl_runtime::telemetry::Span;
 
 use crate::Artifacts;
 use crate::shelf::{JobFolder, ParcelName};
@@ -25,14 +26,16 @@ impl ArtifactIntakeService for Artifacts {
         if batch.len() > 32 || !batch.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(invalid("batch", "use at most 32 hex digits"));
         }
-        let (mut jobs, mut writes) = (Vec::new(), Vec::new());
+        let (mut jobs, mut writes, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         for parcel in parcels {
             let folder = JobFolder::new(&parcel.group, &parcel.job_id)?;
+            spans.push(Span::within(&parcel.trace, "store artifacts").with("trawl.job", parcel.job_id.clone()));
             jobs.push((parcel.job_id, folder.clone()));
             writes.push(Ok((folder, ParcelName::new(&batch, &parcel.entries), parcel.entries)));
         }
         let put = |(folder, name, entries)| async move { self.shelf.put(&folder, name, entries).await };
         stream::iter(writes).try_for_each_concurrent(WRITES_AT_ONCE, put).await?;
+        drop(spans);
         // The reaper marks a job and then clears its folder, so either it or this check removes a late parcel.
         let _ = tokio::time::timeout(STORE_PATIENCE, self.clear_if_reaped(&jobs)).await;
         Ok(Response::new(ShipArtifactsResponse {}))

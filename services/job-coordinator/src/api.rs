@@ -13,6 +13,7 @@ use trawl_proto::v1::job_service_server::JobService;
 use trawl_proto::v1::*;
 use trawl_runtime::auth::{self, Role};
 use trawl_runtime::request::invalid;
+use trawl_runtime::telemetry::Span;
 
 use crate::orchestrator::Message;
 use crate::preview::stop;
@@ -25,9 +26,11 @@ impl Coordinator {
     /// Returns the job, and the one that holds its lane.
     pub(crate) async fn create(
         &self,
-        new: NewJob,
+        mut new: NewJob,
         request_id: String,
     ) -> Result<(JobRecord, Option<JobRecord>), Status> {
+        let span = Span::start("create job");
+        new.spec.iter_mut().for_each(|spec| spec.trace = span.text());
         let mut created =
             self.store().create_jobs(CreateJobsRequest { jobs: vec![new], request_id }).await?.into_inner();
         Ok((created.jobs.pop().unwrap_or_default(), created.ahead))

@@ -72,7 +72,7 @@ impl DispatchService for Coordinator {
             added => added?,
         };
         if record.spec().stores_discovery {
-            self.shipper.job(&group, &job_id).discovered(&shown);
+            self.shipper.job_of(&record).discovered(&shown);
         }
         if record.job().mode() == JobMode::Discover {
             self.previews.relay(&job_id, shown).await;

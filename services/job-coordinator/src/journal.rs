@@ -2,14 +2,17 @@
 
 use serde_json::json;
 use trawl_model::config::LogLevel;
+use trawl_proto::millis;
 use trawl_proto::v1::{JobRecord, JobState};
+use trawl_runtime::telemetry::{Span, metrics};
 
 use crate::Coordinator;
 
 impl Coordinator {
     pub(crate) fn announce(&self, record: &JobRecord) {
         let (job, spec) = (record.job(), record.spec());
-        let files = self.shipper.job(&job.group, &job.id);
+        let files = self.shipper.job_of(record);
+        let _trace = Span::of_job(record, &format!("job {}", job.state().name())).enter();
         let log = |level: LogLevel, message: &str| {
             tracing::debug!(target: "Job", job = job.id, collector = job.collector, "{message}");
             if level <= spec.log_level.parse().unwrap_or_default() {
@@ -19,6 +22,10 @@ impl Coordinator {
         let counters = job.counters.unwrap_or_default();
         match job.state() {
             JobState::Running => {
+                // A job that is resumed or adopted has had an orchestrator before.
+                if job.orchestrators.is_empty() {
+                    metrics::queue_wait(&job.group, record.admitted_ms - job.create_time.map_or(0, millis));
+                }
                 if let Ok(orchestrator) = self.orchestrator(&job.group) {
                     log(LogLevel::Info, &format!("running under {}", orchestrator.name));
                 }

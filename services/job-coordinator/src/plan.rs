@@ -13,6 +13,7 @@ use trawl_proto::v1::{
 };
 use trawl_proto::{now_ms, timestamp};
 use trawl_runtime::request::{self, invalid};
+use trawl_runtime::telemetry::Span;
 use trawl_runtime::{objects, roomy};
 
 use crate::Coordinator;
@@ -185,6 +186,7 @@ pub fn resumption(record: &JobRecord, mut current: NewJob) -> NewJob {
         priority,
         skippable,
         routes_items: record.spec().routes_items,
+        trace: record.spec().trace.clone(),
         ..spec
     });
     current
@@ -232,7 +234,8 @@ pub fn plan_slot(group: &str, stored: &Stored, slot: &Slot) -> Result<NewJob, St
     let mut job = of_slot(mode, range);
     job.tracks_state =
         category == JobCategory::Scheduled && settings.mode != Mode::Discover && settings.state_tracking.enabled;
-    let mut spec = JobSpec { routes_items, ..spec(&runnable, &job) };
+    let span = if slot.trace.is_empty() { Span::start("plan job") } else { Span::within(&slot.trace, "plan job") };
+    let mut spec = JobSpec { routes_items, trace: span.text(), ..spec(&runnable, &job) };
     // Slots that share state have to run in order.
     if slot.kind() == SlotKind::CatchUp && !spec.holds_lane {
         (spec.priority, spec.skippable) = (PAST_SLOT, false);

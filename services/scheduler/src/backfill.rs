@@ -24,7 +24,7 @@ pub fn slots(request: &BackfillRequest, schedule: &StoredSchedule, now_ms: i64) 
     }
     let slot = |slot_ms, earliest_ms, latest_ms| {
         let (collector, kind) = (request.collector.clone(), SlotKind::Backfill.into());
-        Slot { collector, slot_ms, kind, earliest_ms, latest_ms, reason: String::new() }
+        Slot { collector, slot_ms, kind, earliest_ms, latest_ms, ..Slot::default() }
     };
     let Some(cron) = &schedule.cron else { return Ok(vec![slot(to_ms, Some(from_ms), Some(to_ms))]) };
 

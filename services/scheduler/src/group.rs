@@ -6,12 +6,14 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 use tonic::{Response, Status};
-use trawl_proto::now_ms;
 use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::schedule_store_service_client::ScheduleStoreServiceClient;
 use trawl_proto::v1::{
-    CountWaitingSlotsRequest, MarkSchedulesRequest, ReadSchedulesRequest, ScheduleTerm, Slot, SubmitSlotsRequest,
+    CountWaitingSlotsRequest, JobState, MarkSchedulesRequest, ReadSchedulesRequest, ScheduleTerm, Slot,
+    SubmitSlotsRequest,
 };
+use trawl_proto::{millis, now_ms};
+use trawl_runtime::telemetry::{Span, metrics};
 use trawl_runtime::{Channel, Peers, persist, roomy};
 
 use crate::agenda::{Agenda, Due};
@@ -112,14 +114,23 @@ impl GroupScheduler {
                 _ => calls.push(slots),
             }
         }
-        let call = |slots| async move {
+        let call = |mut slots: Vec<Slot>| async move {
+            let start_trace = |slot: &mut Slot| {
+                let span = Span::start("slot").with("trawl.collector", slot.collector.clone());
+                slot.trace = span.text();
+                span
+            };
+            let _spans: Vec<_> = slots.iter_mut().map(start_trace).collect();
             let request = SubmitSlotsRequest { group: self.group.clone(), slots, request_id: String::new() };
-            insist("submit schedule slots", || {
+            let submitted = insist("submit schedule slots", || {
                 let mut coordinator = roomy!(DispatchServiceClient::new(self.peers.coordinator.clone()));
                 let request = request.clone();
                 async move { coordinator.submit_slots(request).await }
             })
             .await;
+            for job in submitted.jobs.iter().filter(|job| job.state() != JobState::Skipped) {
+                metrics::schedule_lag(&self.group, job.create_time.map_or(0, millis) - job.slot_time.map_or(0, millis));
+            }
         };
         stream::iter(calls).for_each_concurrent(CALLS_AT_ONCE, call).await;
         if !marks.is_empty() {

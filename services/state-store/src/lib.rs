@@ -7,6 +7,7 @@ mod access;
 mod config;
 mod credentials;
 mod db;
+mod gauges;
 mod grpc;
 mod jobs;
 mod lake;
@@ -42,9 +43,22 @@ pub struct Store {
 }
 
 impl Store {
-    /// Connects, and brings the schema up to date. What is sealed is sealed with a key derived from `secret_key`.
+    /// Connects, and brings the schema up to date. What is sealed is sealed with a key that `secret_key` unlocks.
     pub async fn open(database: &Database, secret_key: &str) -> Result<Self, OpenError> {
-        Ok(Self { db: db::Db::open(database, secret_key).await?, config: Arc::default(), environment: Arc::default() })
+        Self::open_rotating(database, secret_key, None).await
+    }
+
+    /// Like [`open`](Self::open). A database that `old_key` unlocks is locked with `secret_key` from then on.
+    pub async fn open_rotating(
+        database: &Database,
+        secret_key: &str,
+        old_key: Option<&str>,
+    ) -> Result<Self, OpenError> {
+        Ok(Self {
+            db: db::Db::open(database, secret_key, old_key).await?,
+            config: Arc::default(),
+            environment: Arc::default(),
+        })
     }
 
     /// Makes the objects whose `environment` is `name` active, beside those that state none.

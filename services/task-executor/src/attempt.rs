@@ -10,6 +10,7 @@ use trawl_connectors::{Failure, Fault, Log};
 use trawl_model::LogLevel;
 use trawl_proto::v1::{Assignment, Attempt, AttemptEnd, Counters, Outcome, TaskKind, TaskRecord};
 use trawl_runtime::Peers;
+use trawl_runtime::telemetry::Span;
 
 use crate::job::Job;
 use crate::log::TaskLog;
@@ -39,6 +40,7 @@ pub struct Context {
     pub attempt: Attempt,
     pub control: Arc<Control>,
     pub log: TaskLog,
+    pub span: Span,
 }
 
 /// Why an attempt ended before its task was done.
@@ -80,14 +82,22 @@ pub async fn run(executor: Arc<Executor>, assignment: Assignment, control: Arc<C
             return AttemptEnd { outcome: Outcome::Halt.into(), error: failure.message, ..Default::default() };
         }
         None => {
-            return AttemptEnd { outcome: Outcome::Stopped.into(), settled: attempt.attempt == 1, ..Default::default() };
+            return AttemptEnd {
+                outcome: Outcome::Stopped.into(),
+                settled: attempt.attempt == 1,
+                ..Default::default()
+            };
         }
     };
     let log = TaskLog::new(job.clone(), &attempt, record.task().kind());
-    let cx = Arc::new(Context { peers: executor.peers.clone(), job, attempt, control, log });
+    let span = Span::of_job(&job.record, &format!("{} task", record.task().kind().name()))
+        .with("trawl.task", i64::from(attempt.task))
+        .with("trawl.attempt", i64::from(attempt.attempt));
+    executor.tally.started(&executor.options.group);
+    let cx = Arc::new(Context { peers: executor.peers.clone(), job, attempt, control, log, span });
     cx.log.write(LogLevel::Debug, &format!("attempt {} starts on {}", cx.attempt.attempt, executor.options.id));
 
-    let Ending { result, is_settled } = work(&cx, record, assignment.settle_only).await;
+    let Ending { result, is_settled } = cx.span.cover(work(&cx, record, assignment.settle_only)).await;
     cx.job.source.wind_down().await;
     let (outcome, error) = match result {
         Ok(()) => (Outcome::Done, String::new()),
@@ -102,6 +112,9 @@ pub async fn run(executor: Arc<Executor>, assignment: Assignment, control: Arc<C
             (outcome, cx.log.failure(&failure))
         }
     };
+    let name = format!("{outcome:?}").to_lowercase();
+    executor.tally.completed(&executor.options.group, &name);
+    cx.span.end(name, !matches!(outcome, Outcome::Done | Outcome::Stopped));
     AttemptEnd { attempt: None, outcome: outcome.into(), error, settled: is_settled }
 }
 

@@ -7,6 +7,7 @@ use tonic::Code;
 use trawl_connectors::{Failure, ObjectVersion};
 use trawl_proto::v1::{CheckpointRequest, Commit, ObjectRef, StagedFile};
 use trawl_runtime::persist;
+use trawl_runtime::telemetry::metrics;
 
 use crate::attempt::{Context, Ending, Interruption};
 use crate::job::halt;
@@ -26,8 +27,9 @@ pub fn object_version(object: &ObjectRef) -> ObjectVersion {
 pub async fn commit(cx: &Context, checkpoint: CheckpointRequest) -> Result<(), Ending> {
     crash_point("staged");
     let store = crate::host::client(&cx.peers);
-    match persist("checkpoint", || async { store.clone().checkpoint(checkpoint.clone()).await }).await {
-        Ok(_) => {}
+    let recording = persist("checkpoint", || async { store.clone().checkpoint(checkpoint.clone()).await });
+    match cx.span.cover(recording).await {
+        Ok(_) => metrics::checkpointed(cx.job.record.job(), &checkpoint.counters.unwrap_or_default()),
         // Only these answers say for certain that no successor will publish the files.
         Err(status) if matches!(status.code(), Code::Aborted | Code::NotFound) => {
             tracing::info!("a checkpoint was refused: {}", status.message());
@@ -67,6 +69,7 @@ pub async fn discard(cx: &Context, files: &[StagedFile]) -> bool {
 }
 
 async fn publish(cx: &Context, files: &[StagedFile], removals: &[ObjectRef]) -> Result<(), Failure> {
+    let _span = cx.span.child("publish").with("trawl.files", files.len() as i64);
     for (destination, handles) in by_destination(files)? {
         cx.job.outlet(destination)?.publish(&handles).await?;
         crash_point("published");

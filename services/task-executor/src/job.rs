@@ -214,7 +214,7 @@ impl Job {
             outlets,
             senders,
             redactor,
-            files: executor.shipper.job(&job.group, &job.id),
+            files: executor.shipper.job_of(&record),
             throttle: collector.input.throttle_rate_per_sec.map(|rate| Arc::new(Throttle::new(rate))),
             source_tracks,
             is_destructive: shaping.collector.destructive && job.mode() == JobMode::Run,

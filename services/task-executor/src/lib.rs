@@ -19,6 +19,7 @@ mod log;
 mod retention;
 mod sending;
 mod staging;
+mod tally;
 mod work;
 
 use std::sync::Arc;
@@ -47,15 +48,19 @@ pub struct Executor {
     peers: Peers,
     shipper: Shipper,
     jobs: job::Jobs,
+    tally: tally::Tally,
 }
 
 impl Executor {
     pub fn new(peers: Peers, shipper: Shipper, options: Options) -> Arc<Self> {
-        Arc::new(Self { options, peers, shipper, jobs: job::Jobs::default() })
+        Arc::new(Self { options, peers, shipper, jobs: job::Jobs::default(), tally: tally::Tally::default() })
     }
 
     /// Works for whoever orchestrates the group. After `stop` it checkpoints its tasks, hands them back and returns.
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
-        work::Worker::new(self, stop).run().await;
+        tokio::select! {
+            () = work::Worker::new(self.clone(), stop).run() => {}
+            () = self.tally.report(&self.options.id, &self.options.group) => {}
+        }
     }
 }

@@ -32,6 +32,16 @@ impl Connection {
         Self::new(global, None).await
     }
 
+    /// For a command about a server.
+    pub async fn to_server(global: &Global) -> anyhow::Result<Self> {
+        let connection = Self::open(global).await?;
+        anyhow::ensure!(
+            connection.is_remote(),
+            "no server is running from this data directory: start `trawl serve`, or give --server"
+        );
+        Ok(connection)
+    }
+
     /// For a command that needs jobs run: in this process, if there is no server.
     pub async fn with_executor(global: &Global, executor: &ExecutorArgs) -> anyhow::Result<Self> {
         let connection = Self::new(global, Some(executor)).await?;
@@ -78,9 +88,9 @@ impl Connection {
         let token = token.map_err(|_| {
             Usage("set TRAWL_TOKEN to a token of the server: there is none in the data directory".into())
         })?;
-        let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        let channel =
-            Channel::remote(&url, token.trim()).map_err(|error| Usage(format!("--server or TRAWL_TOKEN: {error}")))?;
+        let url = if url.contains("://") { url.to_owned() } else { format!("{}://{url}", global.tls.scheme()) };
+        let channel = Channel::with_tls(&url, token.trim(), &global.tls.load(false)?)
+            .map_err(|error| Usage(format!("--server or TRAWL_TOKEN: {error}")))?;
         Ok(Self { channel, group: global.group.clone(), node: None, workers: None })
     }
 

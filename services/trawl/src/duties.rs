@@ -7,6 +7,7 @@ use futures::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 use trawl_proto::v1::MemberRole::{JobCoordinator, Scheduler, TaskExecutor};
 use trawl_runtime::cluster::{Office, View};
+use trawl_state_store::Store;
 
 use crate::node::Node;
 
@@ -21,6 +22,7 @@ impl Node {
         });
         tokio::join!(
             stop.run_until_cancelled(staffing),
+            stop.run_until_cancelled(futures::future::OptionFuture::from(self.store.as_ref().map(Store::keep_gauges))),
             when(has(Scheduler), self.schedule(self.is_embedded().then(|| own.group.clone()), stop)),
             when(has(JobCoordinator), self.coordinate(stop)),
             when(has(JobCoordinator), self.lead_groups(stop)),

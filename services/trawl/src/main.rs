@@ -12,10 +12,14 @@ mod exit;
 mod listener;
 mod logging;
 mod node;
+mod port;
+mod probes;
 mod roles;
 mod server;
 mod signal;
 mod status;
+mod telemetry;
+mod tls;
 
 use clap::Parser;
 

@@ -14,7 +14,7 @@ use trawl_job_coordinator::{Coordinator, Options as CoordinatorOptions};
 use trawl_proto::v1::cluster_service_server::ClusterServiceServer;
 use trawl_proto::v1::{Member, MemberRole, Takeover};
 use trawl_runtime::auth::Gate;
-use trawl_runtime::cluster::{Membership, Router, role_name, to_group};
+use trawl_runtime::cluster::{Membership, Router, to_group};
 use trawl_runtime::{Channel, Peers, Shipper, Switchboard, persist};
 use trawl_scheduler::Scheduler;
 use trawl_state_store::{Database, Store};
@@ -105,9 +105,9 @@ impl Node {
     pub async fn open(data: &DataDir, global: &Global, args: &RoleArgs, url: Option<String>) -> anyhow::Result<Self> {
         let is_one_run = url.is_none();
         let own = describe(global, args, url.unwrap_or_default());
-        let membership = match args.etcd() {
-            Some(settings) => Membership::in_etcd(own, settings),
-            None => Membership::alone(own),
+        let membership = match args.is_embedded() {
+            true => Membership::alone(own),
+            false => Membership::in_etcd(own, args.etcd(global.tls.load(false)?)),
         };
         let switchboard = Switchboard::default();
         let token = variable("TRAWL_CLUSTER_TOKEN").unwrap_or_default().trim().to_owned();
@@ -188,7 +188,7 @@ impl Node {
 
 fn describe(global: &Global, args: &RoleArgs, url: String) -> Member {
     let roles = args.roles();
-    let kind = if let [only] = roles[..] { role_name(only) } else { "trawl".into() };
+    let kind = args.kind();
     // Tests mix versions with one binary.
     let pretended = variable("TRAWL_TEST_VERSION").filter(|_| cfg!(debug_assertions));
     Member {
@@ -204,12 +204,11 @@ fn describe(global: &Global, args: &RoleArgs, url: String) -> Member {
 /// Postgres is waited for.
 async fn open_store(data: &DataDir, global: &Global, args: &RoleArgs) -> anyhow::Result<Store> {
     let secret_key = std::env::var("TRAWL_SECRET_KEY").or_else(|_| data.secret("secret.key"))?;
+    let old_key = variable("TRAWL_OLD_SECRET_KEY");
+    let open = async |database: &Database| Store::open_rotating(database, &secret_key, old_key.as_deref()).await;
     let store = match args.database_url.clone().map(Database::Postgres) {
-        Some(database) => {
-            persist("open the database", || async { Store::open(&database, &secret_key).await.map(Response::new) })
-                .await?
-        }
-        None => Store::open(&Database::Sqlite(data.private("trawl.db")), &secret_key).await?,
+        Some(database) => persist("open the database", || async { open(&database).await.map(Response::new) }).await?,
+        None => open(&Database::Sqlite(data.private("trawl.db"))).await?,
     };
     Ok(store.in_environment(global.environment.as_deref().unwrap_or_default()))
 }

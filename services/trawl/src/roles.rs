@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use trawl_proto::v1::MemberRole::{self, Artifact, Inspector, JobCoordinator, Scheduler, StateStore, TaskExecutor};
+use trawl_runtime::Tls;
 use trawl_runtime::cluster::{EtcdSettings, role_name};
 
 use crate::exit::Usage;
@@ -47,9 +48,14 @@ fn http_url(text: &str) -> Result<String, String> {
     Ok(url)
 }
 
-fn lease_ttl(text: &str) -> Result<Duration, &'static str> {
+/// A time such as `90s` or `2m`, or a number of seconds.
+pub fn duration(text: &str) -> Option<Duration> {
     let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
     time.or_else(|| text.parse().ok().map(Duration::from_secs))
+}
+
+fn lease_ttl(text: &str) -> Result<Duration, &'static str> {
+    duration(text)
         .filter(|time| time.subsec_nanos() == 0 && (1..=3600).contains(&time.as_secs()))
         .ok_or("expected whole seconds from 1s to 1h")
 }
@@ -68,10 +74,18 @@ impl RoleArgs {
         self.roles.is_empty() || self.roles.contains(&role)
     }
 
-    /// `None` for an embedded server.
-    pub fn etcd(&self) -> Option<EtcdSettings> {
+    /// The one role, or `trawl` for a process with several.
+    pub fn kind(&self) -> String {
+        if let [only] = self.roles()[..] { role_name(only) } else { "trawl".into() }
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.etcd.is_empty()
+    }
+
+    pub fn etcd(&self, tls: Tls) -> EtcdSettings {
         let lease_ttl = self.lease_ttl.unwrap_or(Duration::from_secs(3));
-        (!self.etcd.is_empty()).then(|| EtcdSettings { endpoints: self.etcd.clone(), lease_ttl })
+        EtcdSettings { endpoints: self.etcd.clone(), lease_ttl, tls }
     }
 
     /// In a cluster, nothing that is shared may default to this machine's data directory.

@@ -3,8 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use tokio::net::TcpListener;
+use anyhow::bail;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use trawl_proto::v1::MemberRole::{Inspector, JobCoordinator, TaskExecutor};
@@ -13,7 +12,7 @@ use trawl_runtime::auth::ServerTokens;
 use crate::cli::Global;
 use crate::data_dir::{DataDir, Holder, Lock};
 use crate::exit::Usage;
-use crate::listener::Listener;
+use crate::listener::{Listener, ListenerArgs};
 use crate::node::{ExecutorArgs, Node};
 use crate::roles::{RoleArgs, variable};
 
@@ -24,31 +23,47 @@ const LAST_LOGS: Duration = Duration::from_millis(500);
 /// Run schedules and jobs, and serve the gRPC API
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address of the API [default: 127.0.0.1:7700, or a free port without the job-coordinator]
-    #[arg(long, env = "TRAWL_LISTEN", value_name = "ADDR")]
-    listen: Option<String>,
     #[command(flatten)]
     roles: RoleArgs,
+    #[command(flatten)]
+    listener: ListenerArgs,
     #[command(flatten)]
     executor: ExecutorArgs,
 }
 
 impl Serve {
+    /// What traces and metrics call this process.
+    pub fn service_name(&self) -> String {
+        let kind = self.roles.kind();
+        if kind == "trawl" { kind } else { format!("trawl-{kind}") }
+    }
+
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         self.roles.check()?;
         let shutdown = crate::signal::shutdown()?;
         let data = DataDir::open(global.data_dir.as_deref())?;
-        let mut lock = self.roles.etcd().is_none().then(|| lock(&data)).transpose()?;
+        let mut lock = self.roles.is_embedded().then(|| lock(&data)).transpose()?;
         let admin = self.admin_token(&data)?;
-        let tokens = ServerTokens::new(admin.as_deref(), variable("TRAWL_CLUSTER_TOKEN").as_deref()).map_err(Usage)?;
-        let socket = self.bind().await?;
-        let address = socket.local_addr()?;
+        let tokens = ServerTokens::new(admin.as_deref(), variable("TRAWL_CLUSTER_TOKEN").as_deref())
+            .and_then(|tokens| tokens.with_old_cluster(variable("TRAWL_OLD_CLUSTER_TOKEN").as_deref()))
+            .map_err(Usage)?;
+        let default_address = if self.roles.has(JobCoordinator) { "127.0.0.1:7700" } else { "127.0.0.1:0" };
+        let mut listener = Listener::bind(&self.listener, &global.tls, default_address).await?;
+        let address = listener.address;
         let url = match self.roles.advertise.clone() {
             None if lock.is_none() && address.ip().is_unspecified() => {
                 bail!(Usage(format!("give --advertise: other processes cannot call {address}")))
             }
             given => given.unwrap_or_else(|| local_url(address)),
         };
+        let is_secure = global.tls.has_certificate();
+        let url = if is_secure { url.replacen("http://", "https://", 1) } else { url };
+        // The certificate may be for the advertised name alone.
+        let nearby = if is_secure { url.clone() } else { local_url(address) };
+        if lock.is_none() {
+            // The process is alive, however long it waits for Postgres.
+            listener.accept();
+        }
         let opening = Node::open(&data, global, &self.roles, Some(url));
         let Some(node) = shutdown.run_until_cancelled(opening).await.transpose()? else { return Ok(()) };
 
@@ -62,21 +77,21 @@ impl Serve {
                 return Ok(());
             }
             let inspect = self.roles.has(Inspector).then_some(global.group.as_str());
-            let mut listener = Listener::start(socket, &node, tokens, inspect).await?;
+            let inspector = listener.start(&node, tokens, inspect).await?;
             node.membership.start();
-            lock.iter_mut().try_for_each(|lock| lock.sign(&local_url(address)))?;
+            lock.iter_mut().try_for_each(|lock| lock.sign(&nearby))?;
             tracing::info!(
                 "{} is listening on {address}, with data in {}",
                 node.membership.id(),
                 data.root().display()
             );
-            if let Some(inspector) = &listener.inspector {
+            if let Some(inspector) = &inspector {
                 let invitation = admin.map(|token| inspector.invite(&token)).unwrap_or_default();
-                tracing::info!("the Job Inspector is at {}{invitation}", local_url(address));
+                tracing::info!("the Job Inspector is at {nearby}{invitation}");
             }
-            let served = shutdown.run_until_cancelled(listener.serve(&node)).await;
+            shutdown.run_until_cancelled(listener.check_health(&node)).await;
             listener.wind_down().await;
-            served.unwrap_or(Ok(()))
+            anyhow::Ok(())
         };
         let life = async {
             let served = serving.await;
@@ -91,13 +106,8 @@ impl Serve {
         };
         let (served, ()) = tokio::join!(life, node.do_duties(&stop));
         let _ = tokio::join!(node.membership.leave(), timeout(LAST_LOGS, node.flush()));
+        listener.close().await;
         served
-    }
-
-    async fn bind(&self) -> anyhow::Result<TcpListener> {
-        let default = if self.roles.has(JobCoordinator) { "127.0.0.1:7700" } else { "127.0.0.1:0" };
-        let address = self.listen.as_deref().unwrap_or(default);
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
     }
 
     /// The first admin token is in the environment, or else in a coordinator's data directory, where commands look

@@ -1,13 +1,19 @@
-//! The ClusterService: this process's view, with each orchestrator's word on its own group.
+//! The ClusterService: this process's view, with each orchestrator's word on its own group, and its log levels.
 
 use std::time::Duration;
 
 use tonic::{Request, Response, Status};
 use trawl_proto::v1::cluster_service_server::ClusterService;
 use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
-use trawl_proto::v1::{DescribeGroupRequest, ExecutorStatus, GetStatusRequest, GetStatusResponse, GroupStatus};
+use trawl_proto::v1::{
+    DescribeGroupRequest, ExecutorStatus, GetLogLevelsRequest, GetLogLevelsResponse, GetStatusRequest,
+    GetStatusResponse, GroupStatus, SetLogLevelRequest, SetLogLevelResponse,
+};
 use trawl_runtime::Channel;
 use trawl_runtime::cluster::{Membership, Office, View, to_group};
+use trawl_runtime::request::invalid;
+
+use crate::logging;
 
 /// The status is wanted most when an orchestrator does not answer.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -30,6 +36,19 @@ impl ClusterService for Reporter {
             members: view.members().cloned().collect(),
             groups: futures::future::join_all(groups).await,
         }))
+    }
+
+    async fn get_log_levels(&self, _: Request<GetLogLevelsRequest>) -> Result<Response<GetLogLevelsResponse>, Status> {
+        Ok(Response::new(GetLogLevelsResponse { levels: logging::levels().collect() }))
+    }
+
+    async fn set_log_level(
+        &self,
+        request: Request<SetLogLevelRequest>,
+    ) -> Result<Response<SetLogLevelResponse>, Status> {
+        let SetLogLevelRequest { channel, level } = request.into_inner();
+        logging::set_level(&channel, &level).map_err(|(field, why)| invalid(field, why))?;
+        Ok(Response::new(SetLogLevelResponse {}))
     }
 }
 

@@ -103,7 +103,11 @@ pub fn executors(trawl: impl Fn() -> Trawl) -> anyhow::Result<()> {
     let cost = |count: usize| {
         let cluster = start(trawl(), &[], &[api("http://127.0.0.1/never-called", 1)]);
         let runtime = Runtime::new()?;
-        let etcd = EtcdSettings { endpoints: vec![cluster.trawl.env["TRAWL_ETCD"].clone()], lease_ttl: LEASE_TTL * 10 };
+        let etcd = EtcdSettings {
+            endpoints: vec![cluster.trawl.env["TRAWL_ETCD"].clone()],
+            lease_ttl: LEASE_TTL * 10,
+            tls: Default::default(),
+        };
         for number in 0..count {
             runtime.spawn(simulate(
                 format!("simulated-{number}"),

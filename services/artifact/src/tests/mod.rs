@@ -57,7 +57,7 @@ impl Bench {
     }
 
     async fn ship(&self, batch: u32, entries: Vec<ParcelEntry>) {
-        let parcels = vec![Parcel { group: "default".into(), job_id: JOB.into(), entries }];
+        let parcels = vec![Parcel { group: "default".into(), job_id: JOB.into(), entries, trace: String::new() }];
         let request = ShipArtifactsRequest { batch: batch.to_string(), parcels };
         self.service.ship_artifacts(Request::new(request)).await.unwrap();
     }

@@ -125,7 +125,12 @@ async fn no_name_leads_outside_a_jobs_folder() {
         assert_eq!(bench.read(path).await.unwrap_err().code(), Code::NotFound);
     }
     for (group, job_id, batch) in [("..", JOB, "1"), ("default", "..", "1"), ("default", JOB, "../1")] {
-        let parcels = vec![Parcel { group: group.into(), job_id: job_id.into(), entries: vec![job_line(1, "a")] }];
+        let parcels = vec![Parcel {
+            group: group.into(),
+            job_id: job_id.into(),
+            entries: vec![job_line(1, "a")],
+            trace: String::new(),
+        }];
         let refusal = bench.service.ship_artifacts(Request::new(ShipArtifactsRequest { batch: batch.into(), parcels }));
         assert_eq!(refusal.await.unwrap_err().code(), Code::InvalidArgument);
     }

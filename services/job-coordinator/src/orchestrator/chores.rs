@@ -16,6 +16,7 @@ use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
     ChangeJobRequest, Fence, FinishJobRequest, GetPlanRequest, JobRecord, JobState, ReadSharesRequest, TaskState,
 };
+use trawl_runtime::telemetry::{Span, metrics};
 use trawl_runtime::{objects, roomy, watch_config};
 
 use super::{Handle, Message, Orchestrator};
@@ -43,7 +44,7 @@ impl Orchestrator {
             let (coordinator, fence) = (self.coordinator.clone(), self.fence.clone());
             self.chore(record.job().id.clone(), async move {
                 if record.is_ready_to_finish() {
-                    return finish(&coordinator, fence, &record).await;
+                    return Span::of_job(&record, "finish job").cover(finish(&coordinator, fence, &record)).await;
                 }
                 let reason = format!("timed out after {} s", record.spec().timeout_ms as f64 / 1000.0);
                 change(&coordinator, fence, &record, stop(JobState::Failed, &reason)).await
@@ -101,6 +102,7 @@ async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> 
     }
     let finished = coordinator.store().finish_job(request).await?.into_inner().record.unwrap_or_default();
     if !finished.job().state().is_active() {
+        metrics::job_finished(finished.job());
         coordinator.announce(&finished);
     }
     Ok(())
@@ -132,7 +134,7 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
         Share::from_bytes(share).map(|share| merge.add(share, finished))
     })
     .await?;
-    let files = coordinator.shipper.job(&job.group, &job.id);
+    let files = coordinator.shipper.job_of(record);
     for note in merge.notes() {
         tracing::warn!(target: "Job", job = job.id, "{note}");
         files.log("warn", "Job", &note);

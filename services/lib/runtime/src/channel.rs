@@ -12,6 +12,8 @@ use tonic::transport::Endpoint;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt, service_fn};
 
+use crate::{Tls, telemetry};
+
 /// The largest message between services. A job's whole configuration has to fit.
 pub const MAX_INTERNAL_MESSAGE: usize = 256 << 20;
 
@@ -40,20 +42,25 @@ impl Channel {
 
     /// Calls the server at `url`, connecting on first use and again after a loss.
     pub fn remote(url: &str, token: &str) -> Result<Self, BoxError> {
-        Self::watchful(url, token, Duration::from_secs(30))
+        Self::with_tls(url, token, &Tls::default())
+    }
+
+    /// Like [`remote`](Self::remote), with certificates of its own for an `https` URL.
+    pub fn with_tls(url: &str, token: &str, tls: &Tls) -> Result<Self, BoxError> {
+        Self::watchful(url, token, tls, Duration::from_secs(30))
     }
 
     /// Like [`remote`](Self::remote), but its calls fail once the server has been silent for `patience`.
-    pub(crate) fn watchful(url: &str, token: &str, patience: Duration) -> Result<Self, BoxError> {
+    pub(crate) fn watchful(url: &str, token: &str, tls: &Tls, patience: Duration) -> Result<Self, BoxError> {
         let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
         bearer.set_sensitive(true);
-        let connection = Endpoint::from_shared(url.to_owned())?
+        let endpoint = Endpoint::from_shared(url.to_owned())?
             .connect_timeout(patience.min(Duration::from_secs(5)))
             .http2_keep_alive_interval(patience / 3)
-            .keep_alive_timeout(patience * 2 / 3)
-            .connect_lazy();
-        Ok(Self::new(connection.map_request(move |mut request: Request<Body>| {
+            .keep_alive_timeout(patience * 2 / 3);
+        Ok(Self::new(tls.connect(&endpoint).map_request(move |mut request: Request<Body>| {
             request.headers_mut().insert(AUTHORIZATION, bearer.clone());
+            telemetry::propagate(request.headers_mut());
             request
         })))
     }
@@ -86,7 +93,7 @@ impl Switchboard {
     /// A channel to the connected services.
     pub fn channel(&self) -> Channel {
         let board = self.clone();
-        Channel::new(service_fn(move |request: Request<Body>| {
+        telemetry::answering(Channel::new(service_fn(move |request: Request<Body>| {
             let routes = board.0.get().cloned();
             async move {
                 match routes {
@@ -94,7 +101,7 @@ impl Switchboard {
                     None => Ok(Status::unavailable("Trawl is starting").into_http()),
                 }
             }
-        }))
+        })))
     }
 }
 

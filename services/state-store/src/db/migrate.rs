@@ -2,7 +2,7 @@
 
 use tonic::Status;
 
-use super::{Result, Source, args};
+use super::{Result, Sealer, Source, Tx, args};
 
 /// The files of each format version, from 1. A released version is never edited.
 const VERSIONS: &[&[&str]] = &[&[
@@ -15,24 +15,24 @@ const VERSIONS: &[&[&str]] = &[&[
     include_str!("../schema/1-lake.sql"),
 ]];
 
-/// Returns the installation's name. Replicas that start together take turns, under the write lock.
-pub async fn migrate(source: &Source) -> Result<String> {
+/// Returns the installation's name and its data key. Replicas that start together take turns, under the write lock.
+///
+/// `source` seals with the secret key. That seals only the data key, which seals all else, so changing the secret key
+/// is one write, and replicas that are running need not hear of it.
+pub async fn migrate(source: &Source, old_key: Option<&str>) -> Result<(String, Vec<u8>)> {
     let mut tx = source.begin().await?;
     let table =
-        "CREATE TABLE IF NOT EXISTS installation (name TEXT NOT NULL, format BIGINT NOT NULL, proof BYTEA NOT NULL)";
+        "CREATE TABLE IF NOT EXISTS installation (name TEXT NOT NULL, format BIGINT NOT NULL, data_key BYTEA NOT NULL)";
     tx.script(source.dialect.schema(table)).await?;
-    let found: Option<(String, i64, Vec<u8>)> = tx.row("SELECT name, format, proof FROM installation", args![]).await?;
-    let (name, format) = match found {
-        Some((name, format, proof)) => {
-            let wrong_key = "the secret key is not the one that this database was created with";
-            tx.unseal(proof).map_err(|_| Status::failed_precondition(wrong_key))?;
-            (name, format as usize)
-        }
+    let found: Option<(String, i64, Vec<u8>)> =
+        tx.row("SELECT name, format, data_key FROM installation", args![]).await?;
+    let (name, format, data_key) = match found {
+        Some((name, format, sealed)) => (name, format as usize, unlock(&mut tx, sealed, old_key).await?),
         None => {
             let name = hex::encode(super::seal::random::<4>());
-            let proof = tx.seal(name.as_bytes());
-            tx.run("INSERT INTO installation VALUES ($1, 0, $2)", args![&name, proof]).await?;
-            (name, 0)
+            let data_key = super::seal::random::<32>().to_vec();
+            tx.run("INSERT INTO installation VALUES ($1, 0, $2)", args![&name, tx.seal(data_key.clone())]).await?;
+            (name, 0, data_key)
         }
     };
     let newer =
@@ -45,5 +45,16 @@ pub async fn migrate(source: &Source) -> Result<String> {
         tx.run("UPDATE installation SET format = $1", args![VERSIONS.len()]).await?;
     }
     tx.commit().await?;
-    Ok(name)
+    Ok((name, data_key))
+}
+
+async fn unlock(tx: &mut Tx, sealed: Vec<u8>, old_key: Option<&str>) -> Result<Vec<u8>> {
+    if let Ok(data_key) = tx.unseal(sealed.clone()) {
+        return Ok(data_key);
+    }
+    let data_key = old_key.and_then(|key| Sealer::new(key.as_bytes()).unseal(sealed).ok());
+    let wrong_key = "the secret key is not the one that this database is locked with";
+    let data_key = data_key.ok_or_else(|| Status::failed_precondition(wrong_key))?;
+    tx.run("UPDATE installation SET data_key = $1", args![tx.seal(data_key.clone())]).await?;
+    Ok(data_key)
 }

@@ -92,15 +92,17 @@ impl Source {
 }
 
 impl Db {
-    pub async fn open(database: &Database, secret_key: &str) -> Result<Self> {
-        let sealer = Arc::new(Sealer::new(secret_key));
+    pub async fn open(database: &Database, secret_key: &str, old_key: Option<&str>) -> Result<Self> {
+        let sealer = Arc::new(Sealer::new(secret_key.as_bytes()));
         let source = |connections| {
             database.connect(connections).map(|(pool, dialect)| Source { pool, dialect, sealer: sealer.clone() })
         };
         // The writer has a connection to itself, so that readers never hold it up and its statements stay prepared.
-        let (writing, reading) = (source(1)?, source(READERS)?);
-        let installation = migrate::migrate(&writing).await?.into();
-        Ok(Self { writer: writer::Writer::start(writing), source: reading, installation })
+        let (mut writing, mut reading) = (source(1)?, source(READERS)?);
+        let (name, data_key) = migrate::migrate(&writing, old_key).await?;
+        writing.sealer = Arc::new(Sealer::new(&data_key));
+        reading.sealer = writing.sealer.clone();
+        Ok(Self { writer: writer::Writer::start(writing), source: reading, installation: name.into() })
     }
 
     /// A connection for queries that change nothing.

@@ -9,8 +9,8 @@ use tonic::Status;
 pub struct Sealer(LessSafeKey);
 
 impl Sealer {
-    pub fn new(secret_key: &str) -> Self {
-        let secret = hkdf::Salt::new(hkdf::HKDF_SHA256, b"trawl").extract(secret_key.as_bytes());
+    pub fn new(secret: &[u8]) -> Self {
+        let secret = hkdf::Salt::new(hkdf::HKDF_SHA256, b"trawl").extract(secret);
         let key = secret.expand(&[b"state-store"], &AES_256_GCM_SIV).expect("one key is within HKDF's output limit");
         Self(LessSafeKey::new(UnboundKey::from(key)))
     }

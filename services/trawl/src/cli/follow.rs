@@ -5,6 +5,7 @@ use std::error::Error as _;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 use trawl_proto::v1::{GetJobRequest, Job, JobState, WatchJobRequest};
+use trawl_runtime::is_passing;
 
 use super::summary::{size, summary};
 use crate::connection::Connection;
@@ -16,10 +17,11 @@ pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &Cancel
     let bar = ProgressBar::new(1)
         .with_style(ProgressStyle::with_template("{elapsed_precise} {bar:24} {percent:>3}%  {wide_msg}")?);
     let (mut jobs, is_remote) = (connection.jobs(), connection.is_remote());
-    let mut watch = async || {
+    let mut watch = async |has_begun: &mut bool| {
         let mut updates = jobs.watch_job(WatchJobRequest { job_id: job_id.to_owned() }).await?.into_inner();
         let mut last = Job::default();
         while let Some(update) = updates.message().await? {
+            *has_begun = true;
             last = update.job.unwrap_or_default();
             draw(&bar, &last);
             // Only a server has anyone to resume it.
@@ -32,7 +34,11 @@ pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &Cancel
     let watching = async {
         let mut backoff = trawl_runtime::Backoff::default();
         loop {
-            match watch().await {
+            let mut has_begun = false;
+            match watch(&mut has_begun).await {
+                // A proxy has cut the stream. If the server is gone instead, the next try says so.
+                Err(status) if is_remote && has_begun && is_passing(&status) => backoff.wait().await,
+                Ok(job) if is_remote && has_begun && !job.state().has_ended() => backoff.wait().await,
                 // The server itself says so, while its cluster fails over. A lost connection has a cause.
                 Err(status) if is_remote && status.code() == tonic::Code::Unavailable && status.source().is_none() => {
                     bar.set_message(status.message().to_owned());

@@ -1,9 +1,12 @@
 //! `trawl job logs`.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::io::IsTerminal;
 
 use serde_json::Value;
 use trawl_proto::v1::ReadLogsRequest;
+use trawl_runtime::{Backoff, is_passing};
 
 use super::print;
 use crate::connection::Connection;
@@ -31,12 +34,43 @@ impl Logs {
         connection.stop_work().await;
         let Self { id: job_id, follow, task, level, json } = self;
         let request = ReadLogsRequest { job_id, task, level: level.unwrap_or_default(), follow };
-        let mut runs = connection.artifacts().read_logs(request).await?.into_inner();
         let as_stored = json || !std::io::stdout().is_terminal();
-        while let Some(run) = runs.message().await? {
-            print::lines(run.lines.into_iter().map(|line| if as_stored { line } else { readable(&line) }))?;
+        let goes_on = follow && connection.is_remote();
+        let (mut printed, mut backoff) = (Printed::default(), Backoff::default());
+        loop {
+            let mut runs = connection.artifacts().read_logs(request.clone()).await?.into_inner();
+            let mut repeats = printed.clone();
+            let cut = loop {
+                let mut lines = match runs.message().await {
+                    Ok(Some(run)) => run.lines,
+                    Ok(None) => return Ok(()),
+                    Err(status) => break status,
+                };
+                lines.retain(|line| !repeats.take(line));
+                lines.iter().filter(|_| goes_on).for_each(|line| printed.add(line));
+                print::lines(lines.into_iter().map(|line| if as_stored { line } else { readable(&line) }))?;
+            };
+            if !goes_on || !is_passing(&cut) {
+                return Err(cut.into());
+            }
+            backoff.wait().await;
         }
-        Ok(())
+    }
+}
+
+/// How often each line has been printed, by its hash. After a proxy has cut the stream, it starts from the top again.
+#[derive(Clone, Default)]
+struct Printed(HashMap<u64, u32>);
+
+impl Printed {
+    fn add(&mut self, line: &str) {
+        *self.0.entry(self.0.hasher().hash_one(line)).or_default() += 1;
+    }
+
+    /// Crosses one printing of a line off, if there is one.
+    fn take(&mut self, line: &str) -> bool {
+        let key = self.0.hasher().hash_one(line);
+        self.0.get_mut(&key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
     }
 }
 

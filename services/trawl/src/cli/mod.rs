@@ -8,8 +8,10 @@ mod config;
 mod dataset;
 mod files;
 mod follow;
+mod generate;
 mod import;
 mod job;
+mod log_level;
 mod logs;
 mod objects;
 mod print;
@@ -25,8 +27,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use trawl_model::LogLevel;
 
-use crate::logging;
+use crate::logging::{self, LogFormat};
 use crate::server::Serve;
+use crate::telemetry::Telemetry;
+use crate::tls::TlsArgs;
 
 #[derive(Parser)]
 #[command(name = "trawl", version, about)]
@@ -56,6 +60,18 @@ pub struct Global {
     /// error, warn, info, debug (each request and decision) or silly
     #[arg(long, global = true, env = "TRAWL_LOG_LEVEL", value_name = "LEVEL")]
     pub log_level: Option<LogLevel>,
+    /// The format of the log on stderr
+    #[arg(
+        long,
+        global = true,
+        env = "TRAWL_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    log_format: LogFormat,
+    #[command(flatten)]
+    pub tls: TlsArgs,
 }
 
 fn group(name: &str) -> Result<String, String> {
@@ -82,16 +98,32 @@ enum Command {
     #[command(subcommand)]
     State(state::StateCommand),
     Status(status::ShowStatus),
+    LogLevel(log_level::LogLevels),
     #[command(subcommand)]
     Dataset(dataset::DatasetCommand),
     #[command(subcommand)]
     Token(token::TokenCommand),
+    #[command(flatten)]
+    Generate(generate::Generate),
 }
 
 impl Cli {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (global, is_server) = (&self.global, matches!(self.command, Command::Serve(_)));
-        logging::start(global.log_level.unwrap_or(if is_server { LogLevel::Info } else { LogLevel::Warn }), !is_server);
+        let service = if let Command::Serve(serve) = &self.command { Some(serve.service_name()) } else { None };
+        let (global, is_server) = (&self.global, service.is_some());
+        logging::start(
+            global.log_level.unwrap_or(if is_server { LogLevel::Info } else { LogLevel::Warn }),
+            !is_server,
+            global.log_format,
+        );
+        let telemetry = Telemetry::start(service)?;
+        let result = self.dispatch().await;
+        telemetry.stop().await;
+        result
+    }
+
+    async fn dispatch(self) -> anyhow::Result<()> {
+        let global = &self.global;
         match self.command {
             Command::Run(command) => command.run(global).await,
             Command::Check(command) => command.run(global).await,
@@ -107,8 +139,10 @@ impl Cli {
             Command::Backfill(command) => command.run(global).await,
             Command::State(command) => command.run(global).await,
             Command::Status(command) => command.run(global).await,
+            Command::LogLevel(command) => command.run(global).await,
             Command::Dataset(command) => command.run(global).await,
             Command::Token(command) => command.run(global).await,
+            Command::Generate(command) => command.run(),
         }
     }
 }

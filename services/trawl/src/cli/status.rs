@@ -18,11 +18,7 @@ pub struct ShowStatus {
 
 impl ShowStatus {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
-        let connection = Connection::open(global).await?;
-        anyhow::ensure!(
-            connection.is_remote(),
-            "no server is running from this data directory: start `trawl serve`, or give --server"
-        );
+        let connection = Connection::to_server(global).await?;
         let status = ClusterServiceClient::new(connection.channel).get_status(GetStatusRequest {}).await?.into_inner();
         if self.json {
             return Ok(print::lines([to_json(&status)])?);

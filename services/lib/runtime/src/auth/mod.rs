@@ -7,11 +7,12 @@ mod audit;
 pub(crate) mod body;
 mod caller;
 mod gate;
-mod policy;
+pub(crate) mod policy;
 mod token;
 
 pub use caller::{Caller, RESERVED_NAMES, caller, role_name};
 pub use gate::{Gate, Gated};
+pub use policy::is_public;
 pub use token::{ServerTokens, hash, new_secret};
 pub use trawl_proto::v1::Role;
 

@@ -48,7 +48,7 @@ pub fn rule(path: &str) -> Option<Rule> {
         _ => match service.strip_prefix("trawl.v1.")? {
             "AccessService" => access(method),
             "ArtifactService" => artifacts(method),
-            "ClusterService" => (method == "GetStatus").then_some(Rule::Read(Viewer)),
+            "ClusterService" => cluster(method),
             "ConfigService" => config(method),
             "JobService" => jobs(method),
             "LakeService" => lake(method),
@@ -68,6 +68,11 @@ pub fn rule(path: &str) -> Option<Rule> {
     }
 }
 
+/// Whether a path is that of an RPC for users.
+pub fn is_public(path: &str) -> bool {
+    matches!(rule(path), Some(Rule::Read(_) | Rule::Change(..)))
+}
+
 fn access(method: &str) -> Option<Rule> {
     Some(match method {
         "GetCaller" => Rule::Read(Viewer),
@@ -76,6 +81,14 @@ fn access(method: &str) -> Option<Rule> {
             change!(Admin, |r: CreateTokenRequest| format!("{} ({})", token(&r.name), super::role_name(r.role())))
         }
         "RevokeToken" => change!(Admin, |r: RevokeTokenRequest| token(&r.name)),
+        _ => return None,
+    })
+}
+
+fn cluster(method: &str) -> Option<Rule> {
+    Some(match method {
+        "GetStatus" | "GetLogLevels" => Rule::Read(Viewer),
+        "SetLogLevel" => change!(Admin, |r: SetLogLevelRequest| format!("channel {}: {}", r.channel, r.level)),
         _ => return None,
     })
 }

@@ -28,6 +28,7 @@ pub(super) fn presented(headers: &HeaderMap) -> Option<Vec<u8>> {
 pub struct ServerTokens {
     admin: Option<Vec<u8>>,
     cluster: Option<Vec<u8>>,
+    old_cluster: Option<Vec<u8>>,
 }
 
 impl ServerTokens {
@@ -39,11 +40,23 @@ impl ServerTokens {
             Some(secret) if secret.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(hash(secret))),
             Some(_) => Err(format!("{variable} may hold only ASCII letters, digits and punctuation")),
         };
-        let tokens = Self { admin: kept("TRAWL_TOKEN", admin)?, cluster: kept("TRAWL_CLUSTER_TOKEN", cluster)? };
+        let tokens = Self {
+            admin: kept("TRAWL_TOKEN", admin)?,
+            cluster: kept("TRAWL_CLUSTER_TOKEN", cluster)?,
+            old_cluster: None,
+        };
         if tokens.admin.is_some() && tokens.admin == tokens.cluster {
             return Err("TRAWL_TOKEN and TRAWL_CLUSTER_TOKEN must differ, or users could make internal calls".into());
         }
         Ok(tokens)
+    }
+
+    /// Accepts a second cluster token, so that processes can change theirs one at a time.
+    pub fn with_old_cluster(self, secret: Option<&str>) -> Result<Self, String> {
+        match secret.map(hash) {
+            Some(hash) if self.is_admin(&hash) => Err("TRAWL_TOKEN and TRAWL_OLD_CLUSTER_TOKEN must differ".into()),
+            old_cluster => Ok(Self { old_cluster, ..self }),
+        }
     }
 
     pub(super) fn is_admin(&self, hash: &[u8]) -> bool {
@@ -51,7 +64,7 @@ impl ServerTokens {
     }
 
     pub(super) fn is_cluster(&self, hash: &[u8]) -> bool {
-        same(&self.cluster, hash)
+        same(&self.cluster, hash) || same(&self.old_cluster, hash)
     }
 }
 

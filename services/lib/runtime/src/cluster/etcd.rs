@@ -13,10 +13,11 @@ use prost::Message;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tonic::transport::Endpoint;
 use trawl_proto::v1::{Member, OfficeHolder};
 
 use super::view::{Office, Term, View};
-use crate::Backoff;
+use crate::{Backoff, Tls};
 
 const ROOT: &str = "/trawl/";
 const MEMBERS: &str = "/trawl/members/";
@@ -27,12 +28,14 @@ const ORCHESTRATORS: &str = "/trawl/offices/groups/";
 const FAREWELL: Duration = Duration::from_millis(500);
 
 /// Where etcd is, and how soon it gives up on a member.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct EtcdSettings {
     /// The URLs of its servers, which are tried in turn. At least one.
     pub endpoints: Vec<String>,
     /// In whole seconds.
     pub lease_ttl: Duration,
+    /// For `https` URLs, be they etcd's or other members'.
+    pub tls: Tls,
 }
 
 pub struct Etcd {
@@ -79,6 +82,10 @@ impl Etcd {
         Self { settings, session: Mutex::default(), renewed_at: Mutex::default(), left: CancellationToken::new() }
     }
 
+    pub fn tls(&self) -> &Tls {
+        &self.settings.tls
+    }
+
     pub fn ttl(&self) -> Duration {
         self.settings.lease_ttl
     }
@@ -115,7 +122,8 @@ impl Etcd {
         // A server that is cut off from its peers then ends the watch, instead of going quiet.
         let options = ConnectOptions::new().with_require_leader(true);
         let opening = async {
-            let mut client = Client::connect([endpoint], Some(options)).await?;
+            let channel = self.tls().connect(&Endpoint::from_shared(endpoint.to_owned())?);
+            let mut client = Client::from_channel(etcd_client::Channel::Tonic(channel), Some(options)).await?;
             let lease = self.lease(&mut client).await?;
             *self.session.lock() = Some((client.clone(), lease));
             let all = client.get(ROOT, Some(GetOptions::new().with_prefix())).await?;

@@ -89,7 +89,7 @@ impl Links {
     }
 
     async fn follow(&self, member: &Member) {
-        let Ok(channel) = Channel::watchful(&member.url, &self.token, self.ttl) else {
+        let Ok(channel) = Channel::watchful(&member.url, &self.token, &self.membership.tls(), self.ttl) else {
             tracing::warn!("{} advertises {}, which is not a URL", member.id, member.url);
             self.set(member, Reach::Down);
             return std::future::pending().await;

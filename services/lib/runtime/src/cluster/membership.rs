@@ -104,6 +104,11 @@ impl Membership {
         self.etcd.as_ref().map(|etcd| etcd.ttl())
     }
 
+    /// What the other members are called with.
+    pub(super) fn tls(&self) -> crate::Tls {
+        self.etcd.as_ref().map(|etcd| etcd.tls().clone()).unwrap_or_default()
+    }
+
     /// Gives an office to `holder`, or vacates it, unless its term is no longer the one of revision `seen` (0 for
     /// none). The view shows what came of it.
     pub(super) async fn replace(

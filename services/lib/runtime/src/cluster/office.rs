@@ -11,6 +11,7 @@ use trawl_proto::v1::OfficeHolder;
 use super::view::{Office, Stance, View};
 use super::{CAPTAIN, Membership};
 use crate::Backoff;
+use crate::telemetry::metrics;
 
 /// How long work has to wind up when its term ends, and a member that is stopping has to resign.
 const HANDOVER: Duration = Duration::from_millis(400);
@@ -82,6 +83,12 @@ impl<S: Fn(&View) -> Stance> Candidacy<'_, S> {
     ) -> bool {
         let title = if self.holder.captain { format!("Captain, the {}", self.office) } else { self.office.to_string() };
         self.log(&format!("elected {title}"));
+        let office = match self.office {
+            Office::Scheduler => "scheduler",
+            Office::Coordinator => "coordinator",
+            Office::Orchestrator(_) => "orchestrator",
+        };
+        metrics::elected(office, self.holder.captain);
         let end = self.membership.wait_for(|view| match ((self.stance)(view), view.holder(&self.office)) {
             (_, Some(holder)) if *holder != self.holder => Some(format!("{} has taken over", holder.member)),
             (Stance::Leave(reason), _) => Some(reason),

@@ -18,6 +18,7 @@ const BATCH_JOBS: usize = 64;
 pub struct JobName {
     pub group: String,
     pub id: String,
+    pub trace: String,
 }
 
 #[derive(Default)]
@@ -58,8 +59,8 @@ impl Buffer {
 
     /// Counts a batch that could be neither sent nor spilled.
     pub fn count_lost(&mut self, batch: ShipArtifactsRequest) {
-        for Parcel { group, job_id: id, entries } in batch.parcels {
-            *self.dropped.entry(Arc::new(JobName { group, id })).or_default() += entries.len();
+        for Parcel { group, job_id: id, entries, trace } in batch.parcels {
+            *self.dropped.entry(Arc::new(JobName { group, id, trace })).or_default() += entries.len();
         }
     }
 
@@ -90,7 +91,12 @@ impl Buffer {
                     bytes += weight(&entry);
                     entries.push(entry);
                 }
-                parcels.push(Parcel { group: job.group.clone(), job_id: job.id.clone(), entries });
+                parcels.push(Parcel {
+                    group: job.group.clone(),
+                    job_id: job.id.clone(),
+                    entries,
+                    trace: job.trace.clone(),
+                });
                 jobs.next_if(|(_, rest)| rest.len() == 0);
             }
             let batch = format!("{:016x}", fastrand::u64(..));

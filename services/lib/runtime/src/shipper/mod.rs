@@ -18,7 +18,7 @@ use courier::Courier;
 use serde_json::{Value, json};
 use spill::Spill;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use trawl_proto::v1::{EntryKind, ParcelEntry};
+use trawl_proto::v1::{EntryKind, JobRecord, ParcelEntry};
 
 use crate::Channel;
 
@@ -46,7 +46,17 @@ impl Shipper {
 
     /// Writes to one job's files.
     pub fn job(&self, group: &str, job_id: &str) -> JobFiles {
-        JobFiles { shipper: self.clone(), job: Arc::new(JobName { group: group.into(), id: job_id.into() }) }
+        self.traced_job(group, job_id, "")
+    }
+
+    /// Like [`job`](Self::job), and storing the files is a part of the job's trace.
+    pub fn job_of(&self, record: &JobRecord) -> JobFiles {
+        self.traced_job(&record.job().group, &record.job().id, &record.spec().trace)
+    }
+
+    fn traced_job(&self, group: &str, job_id: &str, trace: &str) -> JobFiles {
+        let job = JobName { group: group.into(), id: job_id.into(), trace: trace.into() };
+        JobFiles { shipper: self.clone(), job: Arc::new(job) }
     }
 
     /// For the end of a process: waits until all is stored, or spilled if the service is down. Two seconds at most.

@@ -1,0 +1,84 @@
+//! Load shedding: a limit on users' calls that await their answer.
+
+use std::sync::Arc;
+
+use http::Request;
+use tokio::sync::Semaphore;
+use tonic::Status;
+use tonic::body::Body;
+use tower::{ServiceExt, service_fn};
+
+use crate::Channel;
+use crate::auth::is_public;
+use crate::telemetry::metrics;
+
+/// Room for so many calls at once. An open stream takes none, and nor does a call between services, so running jobs
+/// never suffer for a flood of requests.
+#[derive(Clone)]
+pub struct Capacity {
+    room: Arc<Semaphore>,
+    limit: u32,
+}
+
+impl Capacity {
+    /// Room for `limit` calls.
+    pub fn new(limit: u32) -> Self {
+        Self { room: Arc::new(Semaphore::new(limit as usize)), limit }
+    }
+
+    /// Answers UNAVAILABLE at once to the calls that there is no room for. They have had no effect.
+    pub fn guard(&self, inner: Channel) -> Channel {
+        let room = self.room.clone();
+        Channel::new(service_fn(move |request: Request<Body>| {
+            let (inner, room) = (inner.clone(), room.clone());
+            async move {
+                let Ok(_place) = is_public(request.uri().path()).then(|| room.try_acquire()).transpose() else {
+                    metrics::request_shed();
+                    return Ok(Status::unavailable("this server has no room for more calls: try again").into_http());
+                };
+                inner.oneshot(request).await
+            }
+        }))
+    }
+
+    /// Refuses new calls until those under way have been answered.
+    pub async fn drain(&self) {
+        let _ = self.room.acquire_many(self.limit).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::time::Duration;
+
+    use http::Response;
+    use tokio::time::timeout;
+    use tonic::Code;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn users_calls_beyond_the_limit_are_shed_and_services_calls_are_not() {
+        let answer = service_fn(async |request: Request<Body>| {
+            if request.uri().path().ends_with("ListJobs") {
+                std::future::pending::<()>().await;
+            }
+            Ok::<_, Infallible>(Response::new(Body::empty()))
+        });
+        let capacity = Capacity::new(1);
+        let guarded = capacity.guard(Channel::new(answer));
+        let refusal = async |rpc: &str| {
+            let request = Request::post(format!("/trawl.v1.{rpc}")).body(Body::empty()).unwrap();
+            Status::from_header_map(guarded.clone().oneshot(request).await.unwrap().headers()).map(|it| it.code())
+        };
+        let mut stuck = Box::pin(refusal("JobService/ListJobs"));
+        assert!(timeout(Duration::ZERO, &mut stuck).await.is_err());
+        assert_eq!(refusal("JobService/GetJob").await, Some(Code::Unavailable));
+        assert_eq!(refusal("TaskStoreService/Checkpoint").await, None);
+        assert!(timeout(Duration::ZERO, capacity.drain()).await.is_err());
+        drop(stuck);
+        capacity.drain().await;
+        assert_eq!(refusal("JobService/GetJob").await, None);
+    }
+}
