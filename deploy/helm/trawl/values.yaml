@@ -49,10 +49,13 @@ defaults:
 # One Deployment each. For another worker group, add such as `edge: {role: task-executor, group: edge}`.
 roles:
   scheduler: {}
-  job-coordinator: {}
+  # The delay lets a Service stop sending calls to a pod before it goes.
+  job-coordinator:
+    env: {TRAWL_DRAIN_DELAY: 5s}
+  inspector:
+    env: {TRAWL_DRAIN_DELAY: 5s}
   state-store: {}
   artifact: {}
-  inspector: {}
   task-executor:
     resources:
       requests: {cpu: "2", memory: 2Gi}

@@ -69,7 +69,7 @@ spec:
           command:
             - sh
             - -c
-            - export TRAWL_ADVERTISE="https://`echo "$POD_IP" | tr .: --`.{{ include "trawl.podDomain" $ }}:7700"; exec "$@"
+            - export TRAWL_ADVERTISE="https://`echo "$POD_IP" | tr :. --`.{{ include "trawl.podDomain" $ }}:7700"; exec "$@"
             - sh
             - trawl
           {{- end }}
@@ -105,11 +105,6 @@ spec:
             - {name: {{ $key }}, value: {{ quote $value }}}
             {{- end }}
           envFrom: {{ toJson $role.envFrom }}
-          # A process listens only once it has reached what it needs, and waits for that as long as it takes.
-          startupProbe:
-            httpGet: {path: /livez, port: grpc}
-            periodSeconds: 2
-            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: grpc}
             periodSeconds: 5
@@ -118,12 +113,6 @@ spec:
             httpGet: {path: /livez, port: grpc}
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- if has $name (list "job-coordinator" "inspector") }}
-          # Lets the Service stop sending calls here first.
-          lifecycle:
-            preStop:
-              exec: {command: [sleep, "5"]}
-          {{- end }}
           resources: {{ toJson $role.resources }}
           securityContext:
             allowPrivilegeEscalation: false
