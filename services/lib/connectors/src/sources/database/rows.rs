@@ -19,7 +19,7 @@ use super::select::Select;
 use crate::Failure;
 
 /// A batch ends between two values once it is this large or this old, and anywhere at twice the size.
-const BATCH_BYTES: usize = if cfg!(test) { 4 << 10 } else { 4 << 20 };
+const BATCH_BYTES: usize = if cfg!(test) { 4 << 10 } else { 2 << 20 };
 const BATCH_AGE: Duration = Duration::from_secs(1);
 
 /// One value, whichever database it came from.
