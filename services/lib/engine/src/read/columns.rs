@@ -47,7 +47,11 @@ impl Columns {
     pub fn split<'a>(&self, raw: &'a str, out: &mut Vec<Option<Cow<'a, str>>>) {
         out.clear();
         match &self.splitter {
-            Splitter::Csv(dialect) => out.extend(dialect.cells(raw).map(Some)),
+            Splitter::Csv(dialect) => {
+                out.extend(dialect.cells(raw).map(Some));
+                // A delimiter that ends the line starts no column.
+                while out.len() > self.names.len() && out.pop_if(|cell| cell.as_deref() == Some("")).is_some() {}
+            }
             Splitter::Pattern { delimiter, null } => {
                 out.extend(
                     split_at(delimiter, raw).map(|value| (Some(value) != null.as_deref()).then_some(value.into())),

@@ -36,6 +36,8 @@ pub(super) fn probe_text(hash: u64) -> String {
 pub(super) enum State {
     Csv {
         delimiter: char,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_padded: bool,
         names: Vec<String>,
     },
     Header {

@@ -5,7 +5,7 @@ use std::io;
 use trawl_expr::Map;
 
 use super::parquet::{ParquetReader, is_parquet};
-use super::stream::{Cursor, Opener};
+use super::stream::{Cursor, Opener, Window};
 use super::text_reader::TextReader;
 use super::{Body, Chunk, Position, Rules};
 
@@ -66,6 +66,9 @@ impl Reader {
         let format = opener.bytes().and_then(|mut bytes| {
             Ok(if is_parquet(&mut bytes)? {
                 Format::Parquet(ParquetReader::open(rules, &body, bytes, scope, resume, &mut findings)?.into())
+            } else if let Some(name) = unread_compression(&mut bytes)? {
+                let advice = "only gzip and zstd are read: unpack it first, or with a custom command";
+                return Err(io::Error::other(format!("it is {name} data, and {advice}")));
             } else {
                 Format::Text(TextReader::open(rules, opener, bytes, scope, resume, may_grow, &mut findings)?.into())
             })
@@ -118,4 +121,21 @@ impl Reader {
     pub fn bytes_read(&self) -> u64 {
         self.body.bytes_read()
     }
+}
+
+/// The name of a compressed form that would give only garbage if it were broken as text.
+fn unread_compression(bytes: &mut Window) -> io::Result<Option<&'static str>> {
+    let marks: [(&[u8], _); 4] = [
+        (b"PK\x03\x04", "zip (or Excel)"),
+        (b"\xFD7zXZ\0", "xz"),
+        (b"7z\xBC\xAF\x27\x1C", "7z"),
+        (b"\x04\x22\x4D\x18", "LZ4"),
+    ];
+    for (mark, name) in marks {
+        if bytes.starts_with(mark)? {
+            return Ok(Some(name));
+        }
+    }
+    // Its mark is three letters, so the first block's own is checked too.
+    Ok((bytes.starts_with(b"BZh")? && bytes.peek(10)?.get(4..) == Some(b"1AY&SY")).then_some("bzip2"))
 }

@@ -219,7 +219,7 @@ fn breaker(rule: &config::Rule, timing: &Arc<Timing>) -> Result<Breaker, String>
         config::Breaker::Csv(csv) => {
             let ascii = |c: char| u8::try_from(c).ok().filter(u8::is_ascii).ok_or(format!("`{c}` is not ASCII"));
             let (quote, escape) = (ascii(csv.quote_char)?, ascii(csv.escape_char)?);
-            Breaker::Csv(Csv::new(Dialect { delimiter: csv.delimiter.unwrap_or(','), quote, escape }))
+            Breaker::Csv(Csv::new(Dialect::new(csv.delimiter.unwrap_or(','), quote, escape)))
         }
         config::Breaker::Header(header) => Breaker::Header(Header {
             header_line: regex(&header.header_line_regex)?,

@@ -11,7 +11,7 @@ use crate::read::Dialect;
 /// Beside white space, what cannot be part of a name, and what ends a value that has no quotes.
 const AROUND_NAMES: &str = ",;|&?=\"'()[]{}<>";
 const AFTER_VALUES: &str = ",";
-const QUOTING: Dialect = Dialect { delimiter: ' ', quote: b'"', escape: b'\\' };
+const QUOTING: Dialect = Dialect::new(' ', b'"', b'\\');
 
 pub(in crate::pipeline) struct Pairs {
     between: String,

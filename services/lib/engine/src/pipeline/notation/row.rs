@@ -19,12 +19,12 @@ pub(in crate::pipeline) struct Row {
 
 impl Row {
     pub fn csv() -> Row {
-        let dialect = Dialect { delimiter: ',', quote: b'"', escape: b'"' };
+        let dialect = Dialect::new(',', b'"', b'"');
         Row { dialect, null: None, is_log: false, has_brackets: false }
     }
 
     pub fn extended_log() -> Row {
-        let dialect = Dialect { delimiter: ' ', quote: b'"', escape: b'"' };
+        let dialect = Dialect::new(' ', b'"', b'"');
         Row { dialect, null: Some("-".into()), is_log: true, has_brackets: false }
     }
 
@@ -35,11 +35,7 @@ impl Row {
 
     pub fn delimited(conf: &functions::Notation, escape: char) -> Row {
         let (quote, escape) = (conf.quote_char as u8, conf.escape_char.unwrap_or(escape) as u8);
-        Row {
-            dialect: Dialect { delimiter: conf.delim_char, quote, escape },
-            null: conf.null_value.clone(),
-            ..Row::csv()
-        }
+        Row { dialect: Dialect::new(conf.delim_char, quote, escape), null: conf.null_value.clone(), ..Row::csv() }
     }
 
     /// The values, `None` for a null.

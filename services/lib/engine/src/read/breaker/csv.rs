@@ -15,6 +15,8 @@ pub struct Dialect {
     pub delimiter: char,
     pub quote: u8,
     pub escape: u8,
+    /// Spaces around a cell are layout, as in `a, b, c`.
+    pub is_padded: bool,
 }
 
 /// How far a row reaches.
@@ -28,6 +30,11 @@ pub(super) enum RowEnd {
 }
 
 impl Dialect {
+    /// One in which every space is part of a value.
+    pub const fn new(delimiter: char, quote: u8, escape: u8) -> Dialect {
+        Dialect { delimiter, quote, escape, is_padded: false }
+    }
+
     /// A quote opens only at the start of a cell, so that the inch mark in `5" disk` swallows nothing.
     pub(super) fn row_end(&self, row: &[u8]) -> RowEnd {
         let mut encoded = [0; 4];
@@ -38,7 +45,8 @@ impl Dialect {
             if row[at] != self.quote {
                 return RowEnd::Break(at);
             }
-            if at == 0 || row[..at].ends_with(delimiter) {
+            let padding = row[..at].iter().rev().take_while(|&&byte| self.is_padded && byte == b' ').count();
+            if at == padding || row[..at - padding].ends_with(delimiter) {
                 let Some(length) = self.quoted_length(&row[at + 1..], |_| {}) else { return RowEnd::OpenQuote };
                 at += length + 1;
             }
@@ -65,11 +73,12 @@ impl Dialect {
     /// The values of a row.
     pub fn cells(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
         let mut rest = Some(row);
+        let is_padding = move |c: char| self.is_padded && c == ' ';
         std::iter::from_fn(move || {
-            let (mut value, after) = self.unquote(rest?);
+            let (mut value, after) = self.unquote(rest?.trim_start_matches(is_padding));
             let (plain, next) = after.split_once(self.delimiter).map_or((after, None), |(a, b)| (a, Some(b)));
             rest = next;
-            value += plain;
+            value += plain.trim_end_matches(is_padding);
             Some(value)
         })
     }
@@ -120,7 +129,7 @@ impl Csv {
     pub(super) fn run(&mut self, input: &Input, batch: &mut Batch) {
         if self.columns.is_none() {
             let Some(header) = csv_header::find(self.dialect, input) else { return };
-            self.set_header(header.delimiter, header.names);
+            self.set_header(header.dialect.delimiter, header.dialect.is_padded, header.names);
             batch.used = header.end;
         }
         let text = input.text;
@@ -138,8 +147,8 @@ impl Csv {
         }
     }
 
-    pub(super) fn set_header(&mut self, delimiter: char, names: Vec<String>) {
-        self.dialect.delimiter = delimiter;
+    pub(super) fn set_header(&mut self, delimiter: char, is_padded: bool, names: Vec<String>) {
+        self.dialect = Dialect { delimiter, is_padded, ..self.dialect };
         self.columns = Some(Arc::new(Columns::new(names, Splitter::Csv(self.dialect))));
     }
 
@@ -148,6 +157,7 @@ impl Csv {
     }
 
     pub(super) fn state(&self) -> Option<State> {
-        Some(State::Csv { delimiter: self.dialect.delimiter, names: self.columns.as_ref()?.names().to_vec() })
+        let Dialect { delimiter, is_padded, .. } = self.dialect;
+        Some(State::Csv { delimiter, is_padded, names: self.columns.as_ref()?.names().to_vec() })
     }
 }

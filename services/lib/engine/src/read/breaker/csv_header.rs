@@ -12,7 +12,7 @@ const LONGEST_SAMPLED_ROW: usize = 1 << 20;
 const USUAL_DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
 pub struct Header {
-    pub delimiter: char,
+    pub dialect: Dialect,
     pub names: Vec<String>,
     /// Where the header row ends.
     pub end: usize,
@@ -23,12 +23,19 @@ struct Row {
     end: usize,
     /// Whether the delimiter stands outside every pair of quotes, even those that do not start a cell.
     is_split: bool,
+    /// Whether a space follows each such delimiter.
+    is_padded: bool,
     after_blank: bool,
 }
 
 impl Row {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// How many cells it has, but for the empty ones that delimiters at its end make.
+    fn width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
 
     fn could_name_columns(&self) -> bool {
@@ -47,26 +54,31 @@ pub fn find(given: Dialect, input: &Input) -> Option<Header> {
     let others = USUAL_DELIMITERS.into_iter().filter(|&other| stated.is_none() && other != given.delimiter);
     let mut trials = Vec::new();
     for delimiter in std::iter::once(given.delimiter).chain(others) {
-        let rows = sample(Dialect { delimiter, ..given }, input, start)?;
-        trials.push((delimiter, header_index(&rows), rows));
+        let mut dialect = Dialect { delimiter, ..given };
+        let mut rows = sample(dialect, input, start)?;
+        if delimiter != ' ' && rows.get(header_index(&rows)).is_some_and(|header| header.is_padded) {
+            dialect.is_padded = true;
+            rows = sample(dialect, input, start)?;
+        }
+        trials.push((dialect, header_index(&rows), rows));
     }
     // A delimiter that the header holds and the next row agrees with; then the earliest header, the rule's own
     // delimiter, and the most columns. If no header holds any, the file has one column.
-    let score = |(delimiter, index, rows): &(char, usize, Vec<Row>)| {
+    let score = |(dialect, index, rows): &(Dialect, usize, Vec<Row>)| {
         let header = rows.get(*index).filter(|header| header.is_split)?;
-        let is_given = *delimiter == given.delimiter;
+        let is_given = dialect.delimiter == given.delimiter;
         let agrees = rows.get(index + 1).is_none_or(|next| {
             if is_given {
                 next.is_split || *index == 0 && header.filled() > 2
             } else {
-                next.cells.len() == header.cells.len()
+                next.width() <= header.cells.len() && header.width() <= next.cells.len()
             }
         });
         Some((agrees, Reverse(header.end), is_given, header.cells.len()))
     };
-    let (delimiter, index, rows) = trials.into_iter().rev().max_by_key(score)?;
-    let header = rows.into_iter().nth(index)?;
-    Some(Header { delimiter, names: header.cells, end: header.end })
+    let (dialect, index, rows) = trials.into_iter().rev().max_by_key(score)?;
+    let header = rows.get(index)?;
+    Some(Header { dialect, names: header.cells[..header.width()].to_vec(), end: header.end })
 }
 
 /// The delimiter of Excel's `sep=;` line.
@@ -93,9 +105,12 @@ fn sample(dialect: Dialect, input: &Input, mut at: usize) -> Option<Vec<Row>> {
             after_blank = true;
         } else {
             let row = String::from_utf8_lossy(&text[at..end]);
-            let is_split = row.split(char::from(dialect.quote)).step_by(2).any(|part| part.contains(dialect.delimiter));
+            let unquoted = row.split(char::from(dialect.quote)).step_by(2).collect::<Vec<_>>().join("_");
+            let is_split = unquoted.contains(dialect.delimiter);
+            let mut following = unquoted.trim_end_matches([dialect.delimiter, ' ']).split(dialect.delimiter).skip(1);
+            let is_padded = following.clone().next().is_some() && following.all(|cell| cell.starts_with(' '));
             let cells = dialect.cells(&row).map(|cell| cell.trim().to_owned()).collect();
-            rows.push(Row { cells, end, is_split, after_blank: std::mem::take(&mut after_blank) });
+            rows.push(Row { cells, end, is_split, is_padded, after_blank: std::mem::take(&mut after_blank) });
         }
         if end == text.len() {
             break;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use trawl_expr::Map;
 
 use super::json_scan::{Nesting, is_unclosed};
-use super::json_start::{Validity, is_array, is_array_of_records, is_cut_line, may_be_continued, validate};
+use super::json_start::{Validity, is_array, is_array_of_records, is_cut_line, may_be_continued, validate, wrapping};
 use super::json_survey::{Survey, Target};
 use super::{Batch, Ending, Input, is_line_break};
 use crate::read::Layout;
@@ -96,8 +96,20 @@ impl Json {
             }
             (Expects::ArraysAt(_), Some(b'[')) if is_array(head) => self.document(input, start, batch),
             (Expects::Arrays, Some(b'{')) => self.document(input, start, batch),
+            (Expects::Arrays | Expects::ArraysAt(_), Some(b'#' | b'/' | b'`')) => {
+                !undecided && self.pass_wrapping(input, start, head, batch)
+            }
             _ => self.line(input, start, input.line_end(start), batch),
         })
+    }
+
+    /// Passes the comments or the fence around a document. Any other text is a line.
+    fn pass_wrapping(&mut self, input: &Input, start: usize, head: &[u8], batch: &mut Batch) -> bool {
+        let Some(end) = input.line_end(start) else { return false };
+        let is_early = input.offset + (start as u64) < input.lookahead as u64;
+        let Some(length) = wrapping(head, is_early) else { return self.line(input, start, Some(end), batch) };
+        batch.used = start + length;
+        true
     }
 
     /// A line that ends as it began is taken unparsed, which is all the work that JSON lines need.

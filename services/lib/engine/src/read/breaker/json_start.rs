@@ -1,7 +1,7 @@
 //! Tells what text that starts with a bracket is: a document, an array to unroll, or just a line.
 
 use jiter::{Jiter, JiterErrorType, JsonErrorType};
-use memchr::memchr2;
+use memchr::{memchr2, memmem};
 
 use super::json_scan::is_unclosed;
 use super::line_breaks;
@@ -71,4 +71,28 @@ pub fn is_array_of_records(head: &[u8]) -> bool {
     matches!(head[1..].trim_ascii_start().first(), None | Some(b'{' | b']'))
         && lone_line(head).is_none()
         && !matches!(validate(head), Validity::Invalid)
+}
+
+/// For `json_array`: the length of the Markdown fence at the start of `head`. If `is_early` in the stream, that of
+/// comments and fences instead, provided that an array or a document follows them.
+pub fn wrapping(head: &[u8], is_early: bool) -> Option<usize> {
+    let fence = |text: &[u8]| {
+        let line = split_line(text).0;
+        line.strip_prefix(b"```")?.iter().all(u8::is_ascii_alphanumeric).then_some(line.len())
+    };
+    let comment = |text: &[u8]| match text {
+        [b'#', ..] | [b'/', b'/', ..] => Some(split_line(text).0.len()),
+        [b'/', b'*', inside @ ..] => memmem::find(inside, b"*/").map(|length| length + 4),
+        _ => None,
+    };
+    let mut rest = head;
+    while is_early && let Some(length) = fence(rest).or_else(|| comment(rest)) {
+        rest = rest[length..].trim_ascii_start();
+    }
+    let starts_json = match rest.first() {
+        _ if rest.len() == head.len() => false,
+        Some(b'[') => is_array(rest),
+        first => first == Some(&b'{') && !matches!(validate(rest), Validity::Invalid),
+    };
+    if starts_json { Some(head.len() - rest.len()) } else { fence(head) }
 }

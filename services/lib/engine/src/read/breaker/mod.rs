@@ -94,11 +94,12 @@ impl Batch {
         self.records.push(record.start as u32..record.end as u32);
     }
 
-    /// Adds a record without the line breaks around it, unless it is blank.
+    /// Adds a record without the line breaks before it and the blank lines after it, unless it is blank itself.
     fn push_trimmed(&mut self, text: &[u8], range: Range<usize>) {
         let bytes = &text[range.clone()];
         if !bytes.trim_ascii_start().is_empty() {
-            let trailing = bytes.iter().rev().take_while(|&&byte| is_line_break(byte)).count();
+            let space = &bytes[bytes.trim_ascii_end().len()..];
+            let trailing = space.iter().skip_while(|&&byte| !is_line_break(byte)).count();
             self.push(range.start + line_breaks(bytes)..range.end - trailing);
         }
     }
@@ -170,7 +171,9 @@ impl Breaker {
         match (self, state) {
             (Breaker::Delimited(_), None | Some(State::JsonLines)) => {}
             (Breaker::Json(json), state) => return json.restore(state, opener),
-            (Breaker::Csv(csv), Some(State::Csv { delimiter, names })) => csv.set_header(*delimiter, names.clone()),
+            (Breaker::Csv(csv), Some(State::Csv { delimiter, is_padded, names })) => {
+                csv.set_header(*delimiter, *is_padded, names.clone())
+            }
             (Breaker::Header(header), Some(State::Header { names })) => header.set_names(names.clone()),
             _ => return Ok(false),
         }

@@ -9,7 +9,7 @@ pub fn table(csv: &str) -> Table {
     let text = csv.trim_start_matches('\u{feff}');
     let input =
         Input { text: text.as_bytes(), offset: 0, ending: Ending::Closed, lookahead: 0, may_grow: false, opener: None };
-    let (mut breaker, mut batch) = (Csv::new(Dialect { delimiter: ',', quote: b'"', escape: b'"' }), Batch::default());
+    let (mut breaker, mut batch) = (Csv::new(Dialect::new(',', b'"', b'"')), Batch::default());
     breaker.run(&input, &mut batch);
     let Some(columns) = breaker.columns() else { return Table::new(Vec::new(), Vec::new()) };
     let mut cells = Vec::new();

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn the_default_rule_joins_indented_lines_and_keeps_the_last_event() {
     let outcome = read(&default_rule(), "\r\none\r\n\tat here\n\n  \ntwo\rthree\n\u{a0}too\nfour\n more");
-    assert_eq!(outcome.raws(), ["one\r\n\tat here\n\n  ", "two", "three\n\u{a0}too", "four\n more"]);
+    assert_eq!(outcome.raws(), ["one\r\n\tat here", "two", "three\n\u{a0}too", "four\n more"]);
     assert_eq!(outcome.reader().rule_name(), "default");
 }
 
@@ -76,4 +76,9 @@ fn the_aws_presets_read_their_formats() {
     let flows = read(&of_type("aws_vpcflow"), "version account-id action\n2 123 -\n");
     assert_eq!(flows.fields(), json!([{"version": "2", "account_id": "123"}]));
     assert_eq!(read(&of_type("aws_cloudtrail"), r#"{"Records":[{"a":1},{"a":2}]}"#).records.len(), 2);
+}
+
+#[test]
+fn blank_lines_do_not_cling_to_the_event_above() {
+    assert_eq!(read(&default_rule(), "a \r\n \t\r\n\r\nb\n\n c\n  ").raws(), ["a ", "b\n\n c"]);
 }

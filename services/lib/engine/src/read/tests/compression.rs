@@ -72,3 +72,12 @@ fn a_byte_order_mark_wins_over_the_encoding() {
 fn invalid_bytes_lose_no_event() {
     assert_eq!(read(&default_rule(), b"a\xff\nb\n\xf0\x9f").raws(), ["a\u{fffd}", "b", "\u{fffd}"]);
 }
+
+#[test]
+fn other_compression_is_named_rather_than_broken_as_text() {
+    for (content, name) in [(&b"PK\x03\x04\x14\0"[..], "zip"), (b"BZh91AY&SY\x1d", "bzip2"), (b"\xFD7zXZ\0\0", "xz")] {
+        let outcome = read_damaged(&default_rule(), content);
+        assert!(outcome.records.is_empty() && outcome.corruption().contains(name));
+    }
+    assert_eq!(read(&default_rule(), "BZh\nPK").raws(), ["BZh", "PK"]);
+}

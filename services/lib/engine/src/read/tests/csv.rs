@@ -22,6 +22,10 @@ fn every_spelling_gives_the_clean_result() {
     for text in [
         "id,price\n1,\"2,5\"\n2,\"3,5\"\n",
         "id;price\r1;2,5\r2;3,5",
+        "id,price,\n1,\"2,5\",\n2,\"3,5\",\n",
+        "id;price\n1;2,5;\n2;3,5;;\n",
+        "id, price\n1, \"2,5\"\n2, \"3,5\"\n",
+        "\"id\" ; \"price\" ;\n1    ; 2,5     ;\n2    ; 3,5     ;\n",
         "id\tprice\n1\t2,5\n2\t3,5\n",
         "sep=;\r\nid;price\r\n1;2,5\r\n;\r\n2;3,5\r\n",
         "\n\nPrices\nid;price\n1;2,5\n2;3,5\n",
@@ -57,4 +61,13 @@ fn the_rule_names_the_special_characters() {
         rule(json!({"type": "csv", "delimiter": ":", "quoteChar": "'", "escapeChar": "\\", "maxEventBytes": 5}));
     let outcome = read(&rules, "a:b,c,d\n'it\\'s:\\\\':'C\\x'\n");
     assert_eq!(outcome.fields(), json!([{"a": "it's:\\", "b,c,d": "C\\x"}]));
+}
+
+#[test]
+fn spaces_are_layout_only_if_the_header_shows_it() {
+    assert_eq!(rows("a,b, c\n1, 2, 3 \n"), json!([{"a": "1", "b": " 2", "c": " 3 "}]));
+    let (rules, start) = (of_type("csv"), "a, b\n1, \" x,\ny \"\n");
+    let first = follow(&rules, start, None);
+    assert_eq!(first.fields(), json!([{"a": "1", "b": " x,\ny "}]));
+    assert_eq!(follow(&rules, format!("{start}2, \n"), first.ends.last()).fields(), json!([{"a": "2", "b": ""}]));
 }

@@ -90,3 +90,14 @@ fn a_truncated_array_gives_its_whole_elements_and_then_fails() {
         assert!(outcome.raws() == [r#"{"a":1}"#] && outcome.corruption().contains("truncated"));
     }
 }
+
+#[test]
+fn comments_above_an_array_and_a_fence_around_it_are_no_events() {
+    for (rules, json) in [(of_type("json_array"), "[\n 1,\n 2\n]"), (array_at("items", &[]), "{\n\"items\": [1, 2]}")] {
+        for (before, after) in [("// a\r\n\r\n# b\n", ""), ("/* a\n [b] */ ", "\n"), ("```json\n// a\n", "\n```\n")] {
+            assert_eq!(read(&rules, format!("{before}{json}{after}")).raws(), ["1", "2"], "{before:?}");
+        }
+        let log = ["# a", "// b", "[INFO] up", "/* c", "/var/log", "```a b", "# d"];
+        assert_eq!(read(&rules, log.join("\n")).raws(), log);
+    }
+}
