@@ -57,6 +57,18 @@ fn of_a_destructive_collector_without_state() {
 }
 
 #[test]
+fn a_data_directory_that_fills_as_the_job_finishes_ends_the_run() {
+    let mut trawl = trawl();
+    trawl.write("in/a.log", ndjson(0..3));
+    let config = [stateful(files("in"))];
+    trawl.set_env("FAILPOINTS", "full_at_finish=return");
+    trawl.run(&config, &[]).exits(1).says("filled the disk");
+    trawl.env.remove("FAILPOINTS");
+    trawl.run(&config, &[]).exits(0);
+    assert_eq!(ids(&trawl.events("out")), [0, 1, 2]);
+}
+
+#[test]
 fn into_s3() {
     let (minio, runtime) = (Minio::start(), tokio::runtime::Runtime::new().unwrap());
     for step in STEPS {

@@ -105,6 +105,31 @@ fn a_dead_item_is_parked_and_state_moves_with_the_rest() {
 }
 
 #[test]
+fn a_retry_of_a_parked_task_and_the_runs_around_it_deliver_each_event_once() {
+    for retries_first in [true, false] {
+        let is_gone = Arc::new(AtomicBool::new(true));
+        let gone = is_gone.clone();
+        let api = Vendor::start(move |request| match request.number("id") {
+            2 if gone.load(SeqCst) => Reply::Status(404, "not there yet".into()),
+            id => page(request, &[id]),
+        });
+        let conf = json!({"discovery": {"discoverType": "list", "itemList": ["1", "2"]}, "collectRequestParams": [{"name": "id", "value": "`${id}`"}]});
+        let trawl = trawl();
+        let config = trawl.config(&configured(&api.url, conf));
+        let run = ["run", &config, "--output", "out"];
+        trawl.call(&run).exits(1).says("1 parked");
+        is_gone.store(false, SeqCst);
+        let parked = trawl.jobs().remove(0);
+        let retry = ["job", "retry", parked["id"].as_str().unwrap()];
+        let steps: [&[&str]; 3] = if retries_first { [&retry, &run, &run] } else { [&run, &retry, &run] };
+        for step in steps {
+            trawl.call(step).exits(0);
+            assert_eq!(ids(&trawl.events("out")), [1, 2]);
+        }
+    }
+}
+
+#[test]
 fn a_rotated_refresh_token_survives_a_kill_and_no_secret_is_stored_or_shown() {
     let (issued, is_stuck) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(true)));
     let (serial, stuck) = (issued.clone(), is_stuck.clone());

@@ -65,11 +65,19 @@ pub async fn freeze(tx: &mut Tx, group: &str, collector: &str) -> Result<FrozenS
 }
 
 /// The fingerprints that go with a job's frozen state. An edit since then has forgotten them.
+/// A retry after state has moved gets the present ones, since later jobs may have read its stretch too.
 pub async fn fingerprints(tx: &mut Tx, record: &JobRecord) -> Result<Vec<u8>> {
     let Some(frozen) = &record.frozen else { return Ok(Vec::new()) };
-    let sql = "SELECT fingerprints FROM states WHERE grp = $1 AND collector = $2 AND version = $3";
-    let row = tx.row(sql, args![&record.job().group, &record.job().collector, frozen.version]).await?;
+    let sql = "SELECT fingerprints FROM states WHERE grp = $1 AND collector = $2 AND version BETWEEN $3 AND $4";
+    let newest = if record.state_moved { i64::MAX } else { frozen.version as i64 };
+    let row = tx.row(sql, args![&record.job().group, &record.job().collector, frozen.version, newest]).await?;
     Ok(row.map(|(fingerprints,)| fingerprints).unwrap_or_default())
+}
+
+/// Stores the fingerprints that a retry has added to, unless a user's edit was the last to touch the state.
+pub async fn remember(tx: &mut Tx, record: &JobRecord, fingerprints: &[u8]) -> Result<()> {
+    let sql = "UPDATE states SET fingerprints = $3 WHERE grp = $1 AND collector = $2 AND job <> ''";
+    tx.run(sql, args![&record.job().group, &record.job().collector, fingerprints.to_vec()]).await.map(drop)
 }
 
 /// Stores a finished job's state, unless a user has edited it since the job started. Says whether it did.

@@ -182,7 +182,8 @@ impl Job {
             listing_range: TimeRange { earliest_ms, ..range },
             filter: filter.map(str::to_owned),
             state,
-            fingerprints: source_tracks.then_some(loaded.fingerprints),
+            // A source's own fingerprints make sense only beside the state that they were saved with.
+            fingerprints: source_tracks.then(|| if record.state_moved { Vec::new() } else { loaded.fingerprints }),
             outputs,
             host,
             policy: options.policy.clone(),

@@ -66,20 +66,28 @@ impl Orchestrator {
     /// A job has one chore at a time.
     fn chore(&mut self, job_id: String, work: impl Future<Output = Result<(), Status>> + Send + 'static) {
         if self.in_chores.insert(job_id.clone()) {
+            let coordinator = self.coordinator.clone();
             self.chores.spawn(async move {
                 if let Err(status) = work.await {
+                    if coordinator.gives_up_on(&status) {
+                        return Err(status);
+                    }
                     tracing::warn!(job = job_id, "will try again: {}", status.message());
                     tokio::time::sleep(RETRY).await;
                 }
-                job_id
+                Ok(job_id)
             });
         }
     }
 
     /// Whether or not it worked, the next survey shows what is left to do.
-    pub(super) fn chore_ended(&mut self, done: Result<String, tokio::task::JoinError>) {
-        self.in_chores.remove(&done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
+    pub(super) fn chore_ended(
+        &mut self,
+        done: Result<Result<String, Status>, tokio::task::JoinError>,
+    ) -> Result<(), Status> {
+        self.in_chores.remove(&done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?);
         self.needs_survey = true;
+        Ok(())
     }
 }
 
@@ -96,9 +104,12 @@ async fn change(coordinator: &Coordinator, fence: Fence, record: &JobRecord, cha
 async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> Result<(), Status> {
     let job_id = record.job().id.clone();
     let mut request = FinishJobRequest { fence: Some(fence), job_id, revision: record.revision, ..Default::default() };
-    if record.moves_state() {
+    if record.moves_state() || record.state_moved {
         let Memory { state, fingerprints } = next_memory(coordinator, record).await?;
         (request.state_json, request.fingerprints) = (state.to_string(), fingerprints);
+    }
+    if cfg!(debug_assertions) && fail::eval("full_at_finish", drop).is_some() {
+        return Err(Status::resource_exhausted("a test has filled the disk"));
     }
     let finished = coordinator.store().finish_job(request).await?.into_inner().record.unwrap_or_default();
     if !finished.job().state().is_active() {
@@ -108,7 +119,8 @@ async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> 
     Ok(())
 }
 
-/// Joins the tasks' shares into the collector's next state.
+/// Joins the tasks' shares into the collector's next state. A retry, whose job has moved state already, only adds
+/// the fingerprints of what it delivered.
 async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Memory, Status> {
     let job = record.job();
     let state: Value =
@@ -122,18 +134,24 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     let collector =
         catalog.collectors.get(&job.collector).ok_or_else(|| Status::data_loss("the job's collector is gone"))?;
     let env = Env::new(catalog.variables.clone(), Default::default(), catalog.group.zone());
-    let frozen = Memory { state, fingerprints: plan.fingerprints };
+    let (frozen, moved) =
+        if record.state_moved { (Vec::new(), plan.fingerprints) } else { (plan.fingerprints, Vec::new()) };
+    let frozen = Memory { state, fingerprints: frozen };
     let conf = &collector.schedule.run.state_tracking;
     if let Some(column) = collector.tracking_column() {
+        if record.state_moved {
+            return Ok(frozen);
+        }
         let mut merge = ColumnMerge::new(column, conf.lookback, frozen).map_err(Status::invalid_argument)?;
         each_share(coordinator, &job.id, |share, _| merge.add(share)).await?;
         return Ok(merge.finish());
     }
     let mut merge = Merge::new(conf, &env, frozen).map_err(Status::invalid_argument)?;
     each_share(coordinator, &job.id, |share, finished| {
-        Share::from_bytes(share).map(|share| merge.add(share, finished))
+        Share::from_bytes(share).map(|share| merge.add(share, finished && !record.state_moved))
     })
     .await?;
+    merge.unite(&moved).map_err(Status::data_loss)?;
     let files = coordinator.shipper.job_of(record);
     for note in merge.notes() {
         tracing::warn!(target: "Job", job = job.id, "{note}");

@@ -86,7 +86,7 @@ struct Orchestrator {
     next_resume_ms: Option<i64>,
     attended: Vec<String>,
     /// Work that may take long, and the jobs that it is about.
-    chores: JoinSet<String>,
+    chores: JoinSet<Result<String, Status>>,
     in_chores: BTreeSet<String>,
 }
 
@@ -128,6 +128,13 @@ pub async fn start(
     })
 }
 
+impl Coordinator {
+    /// In a single run, nobody is there to wait for a full disk to be cleared.
+    fn gives_up_on(&self, status: &Status) -> bool {
+        self.is_one_run() && status.code() == Code::ResourceExhausted
+    }
+}
+
 impl Drop for Orchestrator {
     fn drop(&mut self) {
         self.coordinator.led.send_modify(|led| led.groups.retain(|_, handle| handle.fence != self.fence));
@@ -149,10 +156,7 @@ impl Orchestrator {
             let turn = tokio::time::timeout(TURN_TIMEOUT, self.turn()).await;
             match turn.unwrap_or_else(|_| Err(Status::deadline_exceeded("the store does not answer"))) {
                 Err(status) if is_last || status.code() == Code::Aborted => return Err(status),
-                // Nobody is there to wait for the disk to be cleared.
-                Err(status) if self.coordinator.is_one_run() && status.code() == Code::ResourceExhausted => {
-                    return Err(status);
-                }
+                Err(status) if self.coordinator.gives_up_on(&status) => return Err(status),
                 Err(status) => {
                     if backoff.is_none() {
                         tracing::warn!(group = self.fence.group, "dispatch is waiting: {}", status.message());
@@ -173,7 +177,7 @@ impl Orchestrator {
             let alarm = self.next_alarm();
             tokio::select! {
                 Some(message) = inbox.recv() => self.hear(message),
-                Some(done) = self.chores.join_next() => self.chore_ended(done),
+                Some(done) = self.chores.join_next() => self.chore_ended(done)?,
                 () = tokio::time::sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => self.needs_audit = true,
                 () = stop.cancelled() => {}
             }
@@ -209,7 +213,7 @@ impl Orchestrator {
     /// Returns whether another turn may have work to do at once.
     async fn turn(&mut self) -> Result<bool, Status> {
         while let Some(done) = self.chores.try_join_next() {
-            self.chore_ended(done);
+            self.chore_ended(done)?;
         }
         if self.needs_survey || self.needs_audit {
             self.survey().await?;

@@ -25,6 +25,8 @@ impl Write for FinishJobRequest {
                     ledger::forget_unlisted(tx, key, &record).await?;
                 }
                 record.state_moved = true;
+            } else if record.state_moved && !self.fingerprints.is_empty() {
+                state::remember(tx, &record, &self.fingerprints).await?;
             }
             if outcome == JobState::Succeeded {
                 record.job_mut().errors.clear();

@@ -35,6 +35,13 @@ impl Fingerprints {
         other.0.into_iter().for_each(|(hash, seen)| self.add(hash, seen.time_ms, seen.count));
     }
 
+    /// Joins a set that may have counted the same deliveries.
+    pub fn unite(&mut self, other: Fingerprints) {
+        for (hash, seen) in other.0 {
+            self.add(hash, seen.time_ms, seen.count.saturating_sub(self.count(hash)));
+        }
+    }
+
     pub fn forget_before(&mut self, time_ms: i64) {
         self.0.retain(|_, seen| seen.time_ms >= time_ms);
     }

@@ -56,6 +56,13 @@ impl Merge {
         }
     }
 
+    /// Adds fingerprints that were saved after the job first finished, and so may hold some of its shares already.
+    pub fn unite(&mut self, saved: &[u8]) -> Result<(), String> {
+        self.all.delivered.unite(Fingerprints::from_saved(saved)?);
+        self.all.trim();
+        Ok(())
+    }
+
     /// Where the dedupe window starts. A state of another shape may hold a time for each task, so the slowest counts.
     fn window_start_ms(&self) -> i64 {
         let latest_ms = self.state.get(LATEST_TIME).and_then(Value::as_f64).and_then(time::from_epoch_number);
