@@ -50,9 +50,10 @@ impl Site {
         let server = trawl.serve(&[]);
         (0..size as u64).for_each(|n| drop(trawl.write(&format!("in/{}/{n}", n % 100), ndjson(n..n + 1))));
         let unbundled = json!({"schedule": {"run": {"minTaskSize": 1, "maxTaskSize": 1}}});
-        trawl
-            .call(&["apply", &trawl.config(&[into_devnull(with(files(&trawl.path("in")), unbundled), "big")])])
-            .exits(0);
+        let collector = into_devnull(with(files(&trawl.path("in")), unbundled), "big");
+        // Many tasks at once share their commits, which shortens the set-up.
+        let wide = json!({"kind": "Group", "id": "default", "concurrentTaskLimit": 256, "maxTaskPerc": 1});
+        trawl.call(&["apply", &trawl.config(&[collector, wide])]).exits(0);
         anyhow::ensure!(trawl.command(&["run", "--collector", "big"]).output()?.status.success(), "the job failed");
         let job = trawl.jobs()[0]["id"].as_str().unwrap_or_default().to_owned();
         Runtime::new()?.block_on(async {
