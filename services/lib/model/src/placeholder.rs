@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use regex::Regex;
 use serde_json::{Value, json};
 use trawl_expr::{Reading, splice_as};
 
@@ -82,16 +85,19 @@ fn is_shell_word(value: &str) -> bool {
 fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
     let text = site.text.as_str();
     match site.syntax {
-        Syntax::Request => splice_as(Reading::RequestField, text, holes),
+        Syntax::Request => {
+            let masked = replace(text, find(text).into_iter().map(|(hole, _)| (hole.clone(), "_".repeat(hole.len()))));
+            let escape = |(range, value): &(Range<usize>, &str)| in_request(&site.path, &masked[..range.start], value);
+            let values: Vec<_> = holes.iter().map(escape).collect();
+            let holes: Vec<_> =
+                holes.iter().zip(&values).map(|((range, _), value)| (range.clone(), &**value)).collect();
+            splice_as(Reading::RequestField, text, &holes)
+        }
         Syntax::Expression | Syntax::FieldValue => splice_as(Reading::Expression, text, holes),
         Syntax::Regex if text.starts_with('/') => splice_as(Reading::Expression, text, holes),
         Syntax::Script => splice_as(Reading::Script, text, holes),
         Syntax::Json if text.trim_start().starts_with(['{', '[']) => {
-            let in_string = |value: &str| {
-                let quoted = json!(value).to_string();
-                quoted[1..quoted.len() - 1].to_owned()
-            };
-            replace(text, holes.iter().map(|(range, value)| (range.clone(), in_string(value))))
+            replace(text, holes.iter().map(|(range, value)| (range.clone(), in_json_string(value))))
         }
         // In a path, a quoted token stands for its own text.
         Syntax::Path => {
@@ -100,6 +106,31 @@ fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
             replace(text, holes.iter().map(|(range, value)| (range.clone(), in_path(value))))
         }
         _ => replace(text, holes.iter().cloned()),
+    }
+}
+
+fn in_json_string(value: &str) -> String {
+    let quoted = json!(value).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Escapes a value for the query, form or JSON text that the request field at `path` has begun `before` it.
+fn in_request(path: &str, before: &str, value: &str) -> String {
+    // A query keeps `%`, since vendors hand out keys that are ready for a URL.
+    const IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'&').add(b'+');
+    const IN_FORM: &AsciiSet = &IN_QUERY.add(b'%');
+    static STARTS_VALUE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(^\s*['"`]?|[?&])[\w.$\[\]-]+=$"#).expect("it is a valid regex"));
+    let is_json_text = before.trim_start().strip_prefix(['`', '\'']).is_some_and(|text| {
+        text.trim_start().starts_with(['{', '[']) && text.replace(r#"\\""#, "").matches('"').count() % 2 == 1
+    });
+    let is_in_code = before.rsplit_once("${").is_some_and(|(_, code)| !code.contains('}'));
+    match (path.ends_with("Url"), path.ends_with("Body")) {
+        _ if is_in_code => value.to_owned(),
+        (_, true) if is_json_text => in_json_string(value),
+        (_, true) if STARTS_VALUE.is_match(before) => utf8_percent_encode(value, IN_FORM).to_string(),
+        (true, _) if STARTS_VALUE.is_match(before) => utf8_percent_encode(value, IN_QUERY).to_string(),
+        _ => value.to_owned(),
     }
 }
 

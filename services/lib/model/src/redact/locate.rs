@@ -82,9 +82,13 @@ pub fn values(object: &Object, sites: &[Site]) -> Vec<Hidden> {
             } else if part.contains("${") {
                 values.extend(scan::literals(&format!("`{part}`")));
             } else {
-                // A server echoes what it has decoded.
+                // A server echoes what it has decoded, from a URL or from JSON.
                 let part = scan::unescape(part);
-                values.extend([percent_decode_str(&part).decode_utf8_lossy().into_owned(), part]);
+                values.extend([
+                    scan::unescape(&part),
+                    percent_decode_str(&part).decode_utf8_lossy().into_owned(),
+                    part,
+                ]);
             }
         }
     }

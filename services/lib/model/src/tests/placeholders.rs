@@ -111,3 +111,20 @@ proptest! {
         prop_assert!(JsRegex::parse(event_breaker_regex).unwrap().is_match(&value));
     }
 }
+
+#[test]
+fn a_value_stays_one_value_in_a_query_a_form_or_json_text() {
+    for (field, written, sent) in [
+        ("collectUrl", "`http://h/?a=1&k=<V|a \"key\">&z=1`", "http://h/?a=1&k=a%26b%2B%23\"%41&z=1"),
+        ("collectUrl", "http://h/?k=<V|>", "http://h/?k=a%26b%2B%23\"%41"),
+        ("collectBody", "`k=<V|>&z=1`", "k=a%26b%2B%23\"%2541&z=1"),
+        ("collectBody", r#"`{"j": "<V|">", "k": "<V|>"}`"#, r#"{"j": "a&b+#\"%41", "k": "a&b+#\"%41"}"#),
+        ("collectBody", r#"`{"k": ${JSON.stringify("<V|>")}}`"#, r#"{"k": "a&b+#\"%41"}"#),
+        ("collectBody", "'plain <V|>'", "plain a&b+#\"%41"),
+    ] {
+        let mut template = objects([rest(json!({"collectMethod": "post_with_body", field: written}))]);
+        fill(&mut template, &values([("V", "a&b+#\"%41")]));
+        let filled = Expr::request_field(template[0].body["collector"]["conf"][field].as_str().unwrap());
+        assert_eq!(evaluated(filled), sent);
+    }
+}

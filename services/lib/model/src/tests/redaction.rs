@@ -199,3 +199,9 @@ proptest! {
         prop_assert_eq!(exported.body, stored.body);
     }
 }
+
+#[test]
+fn a_password_in_json_text_is_hidden_as_the_server_decodes_it() {
+    let conf = json!({"collectMethod": "post_with_body", "collectBody": r#"`{"password": "marker\\\"one"}`"#});
+    assert_eq!(redactor_for(&objects([rest(conf)])).clean(r#"bad: marker"one"#), "bad: [redacted]");
+}
