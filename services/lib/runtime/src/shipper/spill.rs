@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use prost::Message;
@@ -17,20 +16,22 @@ const BLOCK: u64 = 4096;
 pub struct Spill {
     folder: PathBuf,
     limit: u64,
-    /// Counted afresh at each listing, since other processes may share the folder.
-    used: AtomicU64,
+    /// Counted afresh at each listing, since other processes may share the folder. It is locked throughout a
+    /// listing or an addition, or a file that is added during a listing would be counted twice, or not at all.
+    used: tokio::sync::Mutex<u64>,
     /// Files that were sent and could not be removed.
     stuck: Mutex<HashSet<PathBuf>>,
 }
 
 impl Spill {
     pub fn new(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit, used: AtomicU64::default(), stuck: Mutex::default() }
+        Self { folder, limit, used: Default::default(), stuck: Mutex::default() }
     }
 
     pub async fn add(&self, batch: &ShipArtifactsRequest) -> io::Result<()> {
         let size = (batch.encoded_len() as u64).max(BLOCK);
-        if self.used.load(Ordering::Relaxed) + size > self.limit {
+        let mut used = self.used.lock().await;
+        if *used + size > self.limit {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
         let draft = self.folder.join(format!("{:015}-{}", trawl_proto::now_ms(), batch.batch));
@@ -39,23 +40,23 @@ impl Spill {
             return fs::remove_file(&draft).await.and(Err(error));
         }
         fs::rename(&draft, draft.with_extension(EXTENSION)).await?;
-        self.used.fetch_add(size, Ordering::Relaxed);
+        *used += size;
         Ok(())
     }
 
     /// The waiting batches, oldest first. A folder that cannot be read has none.
     pub async fn files(&self) -> Vec<PathBuf> {
-        let (mut files, mut used) = (Vec::new(), 0);
+        let (mut files, mut used) = (Vec::new(), self.used.lock().await);
+        *used = 0;
         if let Ok(mut entries) = fs::read_dir(&self.folder).await {
             while let Ok(Some(entry)) = entries.next_entry().await {
                 let path = entry.path();
                 if path.extension().is_some_and(|extension| extension == EXTENSION) {
-                    used += entry.metadata().await.map_or(0, |metadata| metadata.len().max(BLOCK));
+                    *used += entry.metadata().await.map_or(0, |metadata| metadata.len().max(BLOCK));
                     files.extend((!self.stuck.lock().contains(&path)).then_some(path));
                 }
             }
         }
-        self.used.store(used, Ordering::Relaxed);
         files.sort();
         files
     }
