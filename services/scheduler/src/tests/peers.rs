@@ -147,6 +147,14 @@ impl DispatchService for World {
         Err(not_a_schedulers_call())
     }
 
+    async fn wake(&self, _: Request<WakeRequest>) -> Answer<WakeResponse> {
+        Err(not_a_schedulers_call())
+    }
+
+    async fn describe_group(&self, _: Request<DescribeGroupRequest>) -> Answer<DescribeGroupResponse> {
+        Err(not_a_schedulers_call())
+    }
+
     async fn report_sample(&self, _: Request<ReportSampleRequest>) -> Answer<ReportSampleResponse> {
         Err(not_a_schedulers_call())
     }

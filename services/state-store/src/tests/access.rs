@@ -100,9 +100,9 @@ fn least_caller(service: &str, method: &str) -> &'static str {
     let reads = ["Get", "List", "Watch", "Read", "Download", "Diff", "PreviewSchedule"];
     match service {
         _ if ["Store", "Intake", "Dispatch"].iter().any(|word| service.contains(word)) => "cluster",
-        "AccessService" => "admin",
+        "AccessService" if method != "GetCaller" => "admin",
         _ if reads.iter().any(|verb| method.starts_with(verb)) => "viewer",
-        "ConfigService" => "admin",
+        "ConfigService" | "ClusterService" => "admin",
         _ => "operator",
     }
 }
