@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use trawl_integration_tests::cluster::{Cluster, ETCD, POSTGRES};
 use trawl_integration_tests::config::{event, files, into_folder, paged_api, with};
-use trawl_integration_tests::{Reply, Vendor, ids, wait_for};
+use trawl_integration_tests::{Reply, Vendor, get, ids, wait_for};
 
 use crate::trawl;
 
@@ -184,6 +184,9 @@ fn a_frozen_executor_wakes_and_is_refused() {
     job.finish(&cluster);
     cluster.thaw(&frozen);
     await_log(&cluster, &frozen, "a checkpoint was refused");
+    let token = ["--oauth2-bearer", &cluster.trawl.env["TRAWL_TOKEN"]];
+    let (_, metrics) = get(&format!("{}/metrics", cluster.url("store").unwrap()), &token);
+    assert!(metrics.contains(r#"trawl_fenced_writes_total{rpc="TaskStoreService/Checkpoint"}"#), "{metrics}");
     cluster.await_orchestrator(DESK, 2, is_coordinator);
     cluster.terminate(&frozen);
     job.finish(&cluster);

@@ -41,7 +41,7 @@ fn a_store_that_waits_for_postgres_is_alive_but_not_ready() {
 }
 
 #[test]
-fn a_job_is_run_and_followed_through_a_proxy_that_cuts_idle_streams() {
+fn a_job_is_deployed_and_followed_through_a_proxy_that_cuts_idle_streams() {
     let is_open = Arc::new(AtomicBool::new(false));
     let gate = is_open.clone();
     let vendor = Vendor::start(move |_| {
@@ -63,18 +63,26 @@ fn a_job_is_run_and_followed_through_a_proxy_that_cuts_idle_streams() {
     let [api, folder] = into_folder(api, &trawl.path("out"));
     insist(&["apply", &trawl.config(&[api, ruleset, folder])]);
 
-    let run = trawl.start(&["run", "--collector", "case"]);
+    let run = cluster.begin("all-1", &["run", "--collector", "case"]);
     wait_for("the request", || !vendor.requests().is_empty());
+    drop(run);
     let job = cluster.insist("all-1", &["job", "list", "--json"]).json_lines().remove(0);
-    let logs = trawl.start(&["job", "logs", "--follow", job["id"].as_str().unwrap()]);
+    let id = job["id"].as_str().unwrap();
+    let (watch, mut logs) = (trawl.start(&["job", "watch", id]), trawl.start(&["job", "logs", "--follow", id]));
+    wait_for("the first line", || {
+        if logs.has_ended() && logs.stdout().is_empty() {
+            logs = trawl.start(&["job", "logs", "--follow", id]);
+        }
+        !logs.stdout().is_empty()
+    });
     for rpc in ["WatchJob", "ReadLogs"] {
         wait_for("the stream to be opened again", || {
             std::thread::sleep(Duration::from_millis(100));
-            cluster.logs().iter().filter(|line| line.contains(rpc)).count() > 4
+            cluster.logs().iter().filter(|line| line.contains(rpc)).count() > 6
         });
     }
     is_open.store(true, Ordering::SeqCst);
-    run.wait().exits(0).says("succeeded");
+    watch.wait().exits(0).says("succeeded");
     assert_eq!(ids(&trawl.events("out")), [0, 1]);
     let followed = logs.wait().exits(0).stdout;
     assert!(followed.contains("running under") && followed.contains("succeeded"), "{followed}");

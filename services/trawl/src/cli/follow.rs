@@ -12,6 +12,11 @@ use crate::connection::Connection;
 use crate::exit::Reported;
 use crate::say;
 
+/// Whether the server, or its proxy, says itself that it cannot serve at present. A lost connection has a cause.
+pub fn is_failing_over(status: &tonic::Status) -> bool {
+    status.code() == tonic::Code::Unavailable && status.source().is_none()
+}
+
 /// Prints the job's summary, and returns the job as it ended. An interruption is an error.
 pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &CancellationToken) -> anyhow::Result<Job> {
     let bar = ProgressBar::new(1)
@@ -39,8 +44,7 @@ pub async fn follow(connection: &mut Connection, job_id: &str, shutdown: &Cancel
                 // A proxy has cut the stream. If the server is gone instead, the next try says so.
                 Err(status) if is_remote && has_begun && is_passing(&status) => backoff.wait().await,
                 Ok(job) if is_remote && has_begun && !job.state().has_ended() => backoff.wait().await,
-                // The server itself says so, while its cluster fails over. A lost connection has a cause.
-                Err(status) if is_remote && status.code() == tonic::Code::Unavailable && status.source().is_none() => {
+                Err(status) if is_remote && is_failing_over(&status) => {
                     bar.set_message(status.message().to_owned());
                     backoff.wait().await;
                 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use trawl_proto::v1::ReadLogsRequest;
 use trawl_runtime::{Backoff, is_passing};
 
+use super::follow::is_failing_over;
 use super::print;
 use crate::connection::Connection;
 
@@ -37,8 +38,15 @@ impl Logs {
         let as_stored = json || !std::io::stdout().is_terminal();
         let goes_on = follow && connection.is_remote();
         let (mut printed, mut backoff) = (Printed::default(), Backoff::default());
+        let mut was_cut = false;
         loop {
-            let mut runs = connection.artifacts().read_logs(request.clone()).await?.into_inner();
+            let mut runs = match connection.artifacts().read_logs(request.clone()).await {
+                Err(status) if was_cut && is_failing_over(&status) => {
+                    backoff.wait().await;
+                    continue;
+                }
+                opened => opened?.into_inner(),
+            };
             let mut repeats = printed.clone();
             let cut = loop {
                 let mut lines = match runs.message().await {
@@ -53,6 +61,7 @@ impl Logs {
             if !goes_on || !is_passing(&cut) {
                 return Err(cut.into());
             }
+            was_cut = true;
             backoff.wait().await;
         }
     }
