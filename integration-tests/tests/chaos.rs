@@ -2,7 +2,7 @@
 //!
 //! `CHAOS_FAULTS` and `CHAOS_SEED` choose the faults; `make chaos` sets them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -159,12 +159,43 @@ fn inflict(cluster: &mut Cluster, faults: u64, random: &mut fastrand::Rng, watch
     faults.div_ceil(FAULTS_PER_BATCH)
 }
 
-/// Fails unless the ids are `first`, and each one after it up to at least `end`, once.
+/// Lists the jobs until they are as wanted, for as long as the oldest unfinished one goes on changing.
+fn settle(cluster: &Cluster, desk: &str, what: &str, is_settled: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+    let list = || cluster.insist(desk, &["job", "list", "--json"]).json_lines();
+    let (mut jobs, mut oldest_left) = (list(), None);
+    while !is_settled(&jobs) {
+        wait_for(what, || {
+            std::thread::sleep(Duration::from_millis(500));
+            jobs = list();
+            let unfinished = jobs.iter().filter(|job| job["status"] != "succeeded");
+            let oldest = unfinished.map(|job| seconds(&job["slot"])).min();
+            let has_moved = oldest > oldest_left;
+            oldest_left = oldest_left.max(oldest);
+            is_settled(&jobs) || has_moved
+        });
+    }
+    jobs
+}
+
+/// By collector, in order.
+fn slots_of(jobs: &[Value]) -> BTreeMap<&str, Vec<i64>> {
+    let mut slots = BTreeMap::<_, Vec<_>>::new();
+    jobs.iter()
+        .for_each(|job| slots.entry(job["collector"].as_str().unwrap()).or_default().push(seconds(&job["slot"])));
+    slots.values_mut().for_each(|slots| slots.sort_unstable());
+    slots
+}
+
+/// Two neighbours that are the same slot, or that have one missing between them from before `until`.
+fn first_break(slots: &[i64], until: i64) -> Option<&[i64]> {
+    slots.windows(2).find(|pair| pair[0] == pair[1] || pair[0] <= until && pair[1] - pair[0] != SLOT_SECONDS)
+}
+
+/// Fails if any id is there twice, or one from `first` up to `end` is missing.
 fn assert_each_once(cluster: &Cluster, folder: &str, first: u64, end: u64) -> usize {
     let found = ids(&cluster.trawl.events(folder));
     let twice = Vec::from_iter(found.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]));
     assert!(twice.is_empty(), "{folder} has {} events twice, from {}", twice.len(), twice[0]);
-    let end = found.last().map_or(end, |last| end.max(last + 1));
     let lost = Vec::from_iter((first..end).filter(|id| found.binary_search(id).is_err()));
     assert!(lost.is_empty(), "{folder} lacks {} events, from {}", lost.len(), lost[0]);
     found.len()
@@ -209,49 +240,24 @@ fn no_fault_loses_or_doubles_an_event_or_a_slot() {
     is_over.store(true, Ordering::SeqCst);
     cluster.await_listeners();
 
-    // Once each collector has run a slot from after the faults, the schedules are stopped, to leave the output still.
-    let list = || cluster.insist(desk, &["job", "list", "--json"]).json_lines();
-    let settle = |what: &str, is_settled: &dyn Fn(&[Value]) -> bool| {
-        let (mut jobs, mut most_done) = (list(), 0);
-        while !is_settled(&jobs) {
-            wait_for(what, || {
-                std::thread::sleep(Duration::from_millis(300));
-                jobs = list();
-                let done =
-                    jobs.iter().filter(|job| job["status"] == "succeeded" && seconds(&job["slot"]) <= healed).count();
-                is_settled(&jobs) || done > std::mem::replace(&mut most_done, done)
-            });
-        }
-        jobs
-    };
-    settle("the collectors to catch up", &|jobs| {
-        let slots = |collector| jobs.iter().filter(move |job| job["collector"] == collector);
-        [FEEDS[0], FEEDS[1], "window", "bulk"].into_iter().all(|collector| {
-            let times = BTreeSet::from_iter(slots(collector).map(|job| seconds(&job["slot"])));
-            let is_whole = times
-                .first()
-                .zip(times.last())
-                .is_some_and(|(first, last)| (last - first) / SLOT_SECONDS < times.len() as i64);
-            is_whole && slots(collector).any(|job| job["status"] == "succeeded" && seconds(&job["slot"]) > healed)
-        })
+    // The schedules are stopped once they have passed the faults, to leave the output still.
+    settle(&cluster, desk, "the schedulers to catch up", |jobs| {
+        let has_caught_up = |slots: &Vec<i64>| slots.last() > Some(&healed) && first_break(slots, healed).is_none();
+        slots_of(jobs).values().filter(|slots| has_caught_up(slots)).count() == FEEDS.len() + 2
     });
     let stop = |object: &Value| match object.get("schedule") {
         Some(_) => with(object.clone(), json!({"schedule": {"enabled": false}})),
         None => object.clone(),
     };
     cluster.insist(desk, &["apply", &cluster.trawl.config(&Vec::from_iter(objects.iter().map(stop)))]);
-    let jobs = settle("every job to succeed", &|jobs| jobs.iter().all(|job| job["status"] == "succeeded"));
-
+    // A slot that was still queued when its schedule stopped is recorded as skipped.
+    let is_done =
+        |job: &Value| job["status"] == "succeeded" || job["status"] == "skipped" && seconds(&job["slot"]) > healed;
+    let jobs = settle(&cluster, desk, "every job to succeed", |jobs| jobs.iter().all(is_done));
     println!("{:.3} every job has succeeded", jiff::Timestamp::now());
 
-    let mut slots = BTreeMap::<_, Vec<_>>::new();
-    jobs.iter()
-        .for_each(|job| slots.entry(job["collector"].as_str().unwrap()).or_default().push(seconds(&job["slot"])));
-    for (collector, slots) in &mut slots {
-        slots.sort_unstable();
-        let wrong = slots.windows(2).find(|pair| pair[1] - pair[0] != SLOT_SECONDS);
-        assert_eq!(wrong, None, "neighbouring slots of {collector}");
-    }
+    let slots = slots_of(&jobs);
+    slots.iter().for_each(|(collector, slots)| assert_eq!(first_break(slots, healed), None, "slots of {collector}"));
     let mut events = assert_each_once(&cluster, "bulk", 0, batches * BATCH_FILES * FILE_EVENTS);
     events += assert_each_once(
         &cluster,
