@@ -112,7 +112,7 @@ fn one_click_backfills_exactly_a_gap() {
     let collector = with(files(&trawl.write("in.json", events.collect::<String>())), schedule);
     apply(&trawl, &into_folder(collector, &trawl.path("out")));
     for slot in [start + 60, start + 300] {
-        trawl.call(&["backfill", "case", "--from", &slot.to_string(), "--to", &(slot + 1).to_string()]).exits(0);
+        trawl.call(&["backfill", "case", "--from", &(slot - 60).to_string(), "--to", &slot.to_string()]).exits(0);
     }
     assert_eq!(ids(&trawl.events("out")), [0, 4]);
 

@@ -90,20 +90,11 @@ pub fn commits(trawl: Trawl) -> anyhow::Result<()> {
     let rate = report.split("tps = ").nth(1).and_then(|rest| rest.split(' ').next());
     let theirs: f64 = rate.context("pgbench's rate")?.parse()?;
 
-    // By default an executor takes only about one file task for each core, so few commits can be shared.
-    for limit in [None, Some(256)] {
-        let group = limit.map(|limit| json!({"kind": "Group", "id": "default", "concurrentTaskLimit": limit}));
-        group.into_iter().for_each(|group| drop(cluster.insist(DESK, &["apply", &cluster.trawl.config(&[group])])));
-        let took = timed(|| drop(cluster.call(DESK, &["run", "--collector", "case"]).exits(0)));
-        let job = cluster.call(DESK, &["job", "list", "--json"]).json_lines().remove(0);
-        anyhow::ensure!(job["tasks"]["done"] == TASKS + 1, "the files were bundled: {job}");
-        let (ours, limit) =
-            (TASKS as f64 / took.as_secs_f64(), limit.map_or("unset".into(), |limit| limit.to_string()));
-        println!(
-            "commits, concurrentTaskLimit {limit}: {ours:.0} tasks a second, pgbench {theirs:.0}, {:.2}x (goal: 2x)",
-            ours / theirs
-        );
-    }
+    let took = timed(|| drop(cluster.call(DESK, &["run", "--collector", "case"]).exits(0)));
+    let job = cluster.call(DESK, &["job", "list", "--json"]).json_lines().remove(0);
+    anyhow::ensure!(job["tasks"]["done"] == TASKS + 1, "the files were bundled: {job}");
+    let ours = TASKS as f64 / took.as_secs_f64();
+    println!("commits: {ours:.0} tasks a second, pgbench {theirs:.0}, {:.2}x (goal: 2x)", ours / theirs);
     Ok(())
 }
 

@@ -52,7 +52,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
                 form.padded.fields method="post" {
                     (parts::field("From", "from", "", "Such as -7d@d or 2024-06-01"))
                     (parts::field("To", "to", "", "Left out of the range. Such as @d"))
-                    button data-confirm="Run a job for each slot in this range, even those that have run before?" {
+                    button data-confirm="Collect this range, even what has been collected before?" {
                         "Backfill"
                     }
                 }

@@ -12,6 +12,8 @@ use super::roster::Roster;
 /// An executor's tasks, and one job's part of them, where the group sets no limit. Most wait on a network.
 const TASKS: u32 = 256;
 const TASKS_OF_ONE_JOB: u32 = 64;
+const TINY_TASKS_OF_ONE_JOB: u32 = 224;
+const TINY_TASK_BYTES: u64 = 4 << 10;
 /// A preview wants a sample, not a burst of requests.
 const PREVIEW_TASKS: u32 = 2;
 /// How many times over an executor's cores may be booked by tasks that keep a core busy. This bounds its memory.
@@ -37,8 +39,20 @@ struct Want<'a> {
     executors: Vec<String>,
 }
 
+/// Whether a job's tasks are so small that they do little but wait for their commits, which many can share.
+fn has_tiny_tasks(record: &JobRecord) -> bool {
+    let (bytes, tasks) =
+        (record.job().counters.unwrap_or_default().bytes_found, record.job().tasks.unwrap_or_default());
+    bytes > 0 && bytes / u64::from(tasks.total().max(1)) < TINY_TASK_BYTES
+}
+
+/// How many of a job's tasks keep one core busy; 0 if they mostly wait.
+fn tasks_per_core(record: &JobRecord) -> u32 {
+    if has_tiny_tasks(record) { 0 } else { record.spec().tasks_per_core }
+}
+
 fn load_of_task(record: &JobRecord) -> f64 {
-    match record.spec().tasks_per_core {
+    match tasks_per_core(record) {
         0 => 0.0,
         tasks => 1.0 / f64::from(tasks),
     }
@@ -57,9 +71,10 @@ impl Want<'_> {
         let mut share = match (limits.max_task_perc, limits.concurrent_task_limit) {
             (Some(part), _) => ((f64::from(slots) * part) as u32).max(1),
             (None, Some(slots)) => slots,
+            (None, None) if has_tiny_tasks(self.record) => TINY_TASKS_OF_ONE_JOB,
             (None, None) => TASKS_OF_ONE_JOB,
         };
-        let per_core = self.record.spec().tasks_per_core;
+        let per_core = tasks_per_core(self.record);
         if per_core > 0 && limits.concurrent_task_limit.is_none() {
             if seat.load >= OVERBOOKING * f64::from(seat.cores + 1) {
                 return false;
@@ -202,6 +217,16 @@ mod tests {
             &Group::default(),
         );
         assert_eq!(found, pairs(&[("big", "bbb"), ("small", "b")]));
+    }
+
+    #[test]
+    fn tiny_tasks_are_not_held_to_the_cores() {
+        let in_flight = |bytes_found| {
+            let (id, mut job) = job("big", 1000, JobSpec { tasks_per_core: 1, ..Default::default() });
+            job.record.job_mut().counters.get_or_insert_default().bytes_found = bytes_found;
+            claims([(id, job)], &roster(&[("a", 0)]), &Group::default())[0].1.len()
+        };
+        assert_eq!((in_flight(100_000), in_flight(100_000_000)), (224, 3));
     }
 
     #[test]

@@ -23,6 +23,11 @@ fn idle() -> usize {
     CORES.saturating_sub(SESSIONS.load(Relaxed).max(1))
 }
 
+/// Whether work started on this thread might go to another core. The pool's own threads keep theirs.
+pub(crate) fn can_lend() -> bool {
+    idle() > 0 && rayon::current_thread_index().is_none()
+}
+
 /// How many results one session may be waiting for.
 pub(crate) fn backlog_limit() -> usize {
     2 * JOBS_PER_IDLE_CORE * idle()

@@ -18,7 +18,7 @@ fn with_schedule(schedule: Value) -> World {
     world
 }
 
-/// Each job's slot and the ends of its range that are not the schedule's, in hours.
+/// Each job's slot and the ends of its range, in hours.
 async fn backfill(schedule: Value, from: &str, to: &str) -> Result<Vec<[Option<i64>; 3]>, Status> {
     let world = with_schedule(schedule);
     let request = BackfillRequest { collector: "case".into(), from: from.into(), to: to.into(), ..Default::default() };
@@ -35,15 +35,13 @@ async fn day(schedule: Value) -> Vec<[Option<i64>; 3]> {
 }
 
 #[tokio::test]
-async fn a_backfill_has_a_job_for_each_slot_and_no_two_cover_the_same_time() {
-    let twice_daily = |run| json!({"cronSchedule": "0 0,12 * * *", "run": run});
-    let own_range = twice_daily(json!({"earliest": "-12h", "latest": "now"}));
-    assert_eq!(day(own_range).await, [[Some(0), None, None], [Some(12), None, None]]);
-    let open_ended = twice_daily(json!({"earliest": "-12h"}));
-    assert_eq!(day(open_ended).await, [[Some(0), None, Some(0)], [Some(12), None, Some(12)]]);
-    for run in [json!({}), json!({"earliest": "2020-01-01"})] {
-        assert_eq!(day(twice_daily(run)).await, [[0, 0, 12].map(Some), [12, 12, 24].map(Some)]);
+async fn a_backfill_covers_exactly_its_range_whatever_the_schedules_own_is() {
+    for run in [json!({"earliest": "-12h", "latest": "now"}), json!({"earliest": "-2d"}), json!({})] {
+        let twice_daily = json!({"cronSchedule": "0 0,12 * * *", "run": run});
+        assert_eq!(day(twice_daily).await, [[12, 0, 12].map(Some), [24, 12, 24].map(Some)]);
     }
+    assert_eq!(day(json!({"cronSchedule": "0 5 * * *"})).await, [[5, 0, 5].map(Some), [24, 5, 24].map(Some)]);
+    assert_eq!(day(json!({"cronSchedule": "0 0 1 1 *"})).await, [[24, 0, 24].map(Some)]);
     assert_eq!(day(json!({})).await, [[24, 0, 24].map(Some)]);
 }
 
@@ -61,7 +59,6 @@ async fn a_bad_range_is_refused_with_its_field() {
         ("now", "-1d", "from"),
         ("-1h", "+1h", "to"),
         ("-1y", "now", "to"),
-        ("2024-06-12T00:00:10Z", "2024-06-12T00:00:50Z", "from"),
     ];
     for (from, to, field) in cases {
         assert_eq!(refused_field(backfill(json!({"cronSchedule": "* * * * *"}), from, to).await), field, "{from} {to}");

@@ -10,7 +10,7 @@ use crate::exit::Reported;
 use crate::node::ExecutorArgs;
 use crate::say;
 
-/// Run a stored collector for each slot of its schedule in a past range, without touching its state
+/// Collect a past range with a stored collector, a job to each slot, without touching its state
 #[derive(clap::Args)]
 pub struct Backfill {
     /// The collector. One with no schedule gets a single job for the whole range

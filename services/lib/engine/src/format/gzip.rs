@@ -25,7 +25,7 @@ const LAST_BLOCK: [u8; 2] = [3, 0];
 pub(crate) struct Block {
     deflated: Vec<u8>,
     checksum: Hasher,
-    pub length: usize,
+    length: usize,
 }
 
 impl Block {

@@ -87,9 +87,7 @@ fn what_is_no_configuration_is_refused_with_the_cause() {
     assert!(refusal("a.txt", "some notes").contains("expected an object"));
     assert!(refusal("a.json", b"{\"id\": \"\xe9\"}").contains("UTF-8"));
     let unknown = refusal("a.json", r#"[{"rules": []}, {"id": "x"}, {"kind": "Destinaton"}]"#);
-    assert!(
-        unknown.contains("give it a `kind`") && unknown.contains("number 3") && unknown.contains("`Destination`")
-    );
+    assert!(unknown.contains("give it a `kind`") && unknown.contains("number 3") && unknown.contains("`Destination`"));
 }
 
 #[test]
