@@ -3,6 +3,7 @@
 //! Every command but `check` is a client of the public API, whether the services are in this process or behind
 //! `--server`.
 
+mod allocator;
 mod captain;
 mod cli;
 mod connection;
@@ -23,13 +24,11 @@ mod tls;
 
 use clap::Parser;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
     let cli = cli::Cli::parse();
     let _crash_points = cfg!(debug_assertions).then(fail::FailScenario::setup);
     raise_open_file_limit();
+    allocator::keep_lean();
     let runtime = tokio::runtime::Runtime::new().expect("the system lets a process start threads");
     // Exiting here, with the runtime alive, does not wait for a thread that is stuck in a read.
     std::process::exit(exit::status(runtime.block_on(cli.run())));
