@@ -11,12 +11,14 @@ use trawl_testkit::tool;
 
 use crate::trawl;
 
+const SECRET: &str = "open-sesame";
+
 /// A collector that needs its state, to read nothing twice, and a Secret, to keep any event.
 fn configure(trawl: &Trawl) -> String {
     let filter = json!({"schedule": {"run": {"expression": "C.Secret('key').value.length == 11"}}});
     let [collector, destination] = into_folder(with(stateful(files(&trawl.path("logs"))), filter), &trawl.path("out"));
     trawl.write("logs/before.json", ndjson(0..5));
-    trawl.config(&[collector, destination, json!({"kind": "Secret", "id": "key", "value": "open-sesame"})])
+    trawl.config(&[collector, destination, json!({"kind": "Secret", "id": "key", "value": SECRET})])
 }
 
 /// Runs the shell block of the manual that holds `text`.
@@ -70,6 +72,11 @@ fn a_dump_restores_to_a_cluster_with_a_new_postgres_and_an_empty_etcd() {
     }
     as_documented(&old.trawl, "pg_dump");
     old.kill("all");
+    let pg_restore = tool("postgres").canonicalize().unwrap().with_file_name("pg_restore");
+    let mut as_text = Command::new(pg_restore);
+    let dump = Running::start(as_text.args(["--file", "-", &old.trawl.path("trawl.dump")])).wait().exits(0).stdout;
+    let in_hex: String = SECRET.bytes().map(|byte| format!("{byte:02x}")).collect();
+    assert!(dump.contains("nightly") && !dump.contains(SECRET) && !dump.contains(&in_hex));
 
     fs::rename(old.trawl.path("trawl.dump"), new.trawl.path("trawl.dump")).unwrap();
     as_documented(&new.trawl, "pg_restore");

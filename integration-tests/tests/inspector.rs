@@ -13,8 +13,9 @@ use crate::trawl;
 const MARKUP: &str = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>";
 
 fn printed_link(server: &Running) -> String {
-    let link = || server.stderr().split_whitespace().find(|word| word.contains("/sign-in?code=")).map(String::from);
+    let link = || server.stdout().split_whitespace().find(|word| word.contains("/sign-in?code=")).map(String::from);
     wait_for("the link", || link().is_some());
+    assert!(!server.stderr().contains("code="), "the link is in the log");
     link().unwrap()
 }
 

@@ -209,6 +209,17 @@ fn rejected_events_are_kept_as_the_pipeline_left_them_and_can_be_replayed() {
 }
 
 #[test]
+fn a_dead_letter_holds_no_credential_that_the_receiver_echoes() {
+    let receiver =
+        Vendor::start(|request| Reply::Status(400, format!("bad event from {}", request.headers["authorization"])));
+    let trawl = with_events(1);
+    let sent = send(&trawl, hook(&receiver, json!({"authType": "token", "token": "very-secret-token"})));
+    let kept = Value::from(dead_letters(&trawl)).to_string();
+    assert!(kept.contains("bad event from"), "{kept} {}", sent.stderr);
+    assert!(!kept.contains("very-secret-token") && !sent.stderr.contains("very-secret-token"));
+}
+
+#[test]
 fn dead_letters_are_published_once_with_their_checkpoint() {
     let (mut trawl, receiver) = (with_events(10), choosy());
     let objects = [stateful(files("in")), destination(hook(&receiver, json!({"deadletterPath": "rejects"})))];

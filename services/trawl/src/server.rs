@@ -1,5 +1,6 @@
 //! `trawl serve`: a process's life, from its flags to a signal. An embedded server is a cluster of one.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -86,8 +87,11 @@ impl Serve {
                 data.root().display()
             );
             if let Some(inspector) = &inspector {
-                let invitation = admin.map(|token| inspector.invite(&token)).unwrap_or_default();
-                tracing::info!("the Job Inspector is at {nearby}{invitation}");
+                tracing::info!("the Job Inspector is at {nearby}");
+                // The link is a credential, and the log may be collected. Nobody has to be reading stdout.
+                if let Some(token) = admin {
+                    let _ = writeln!(std::io::stdout(), "Sign in at {nearby}{}", inspector.invite(&token));
+                }
             }
             shutdown.run_until_cancelled(listener.check_health(&node)).await;
             listener.wind_down().await;

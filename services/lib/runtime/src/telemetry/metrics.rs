@@ -8,7 +8,7 @@ use opentelemetry::metrics::{Counter, Histogram, Meter};
 use opentelemetry::{KeyValue, global};
 use parking_lot::Mutex;
 use trawl_proto::now_ms;
-use trawl_proto::v1::{Counters, Job};
+use trawl_proto::v1::{Counters, Job, JobMode};
 
 const SECONDS: [f64; 14] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0];
 
@@ -49,8 +49,11 @@ fn in_seconds(ms: i64) -> f64 {
     ms.max(0) as f64 / 1000.0
 }
 
-/// What a checkpoint has added to a job.
+/// What a checkpoint has added to a job. A preview delivers nothing, and does not count.
 pub fn checkpointed(job: &Job, added: &Counters) {
+    if job.mode() == JobMode::Preview {
+        return;
+    }
     let events = counter!("trawl.events", "Checkpointed events, by what became of them");
     let bytes = counter!("trawl.bytes", "Checkpointed bytes, read or written");
     let counts = [
