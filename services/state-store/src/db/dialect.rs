@@ -54,9 +54,11 @@ impl Dialect {
             // Files are published on the strength of a commit, so it has to survive a power cut.
             Self::Sqlite => "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
             // A replica that froze or was cut off while it held the write lock must not hold up the others.
+            // A plan that was cached while a job had few tasks would scan them all once it has many.
             Self::Postgres => {
                 "SET idle_in_transaction_session_timeout = '2s'; SET tcp_user_timeout = '5s'; \
-                SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET client_min_messages = warning"
+                SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET client_min_messages = warning; \
+                SET plan_cache_mode = force_custom_plan"
             }
         }
     }
