@@ -9,6 +9,7 @@ mod peers;
 mod pipeline;
 mod runs;
 mod server;
+mod soak;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -59,6 +60,8 @@ enum Benchmark {
     Commits,
     /// The coordinator's work for each task, with 2 executors and with 200
     Executors,
+    /// A cluster's memory, open files, tables and artifacts over 20 minutes, or `SOAK_MINUTES`
+    Soak,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -82,6 +85,7 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Commits => cluster::commits(trawl)?,
             Benchmark::Executors => cluster::executors(|| Trawl::new(&binary))?,
             Benchmark::Inspector => inspector::pages(|| Trawl::new(&binary))?,
+            Benchmark::Soak => soak::soak(trawl)?,
             Benchmark::Idle => server::idle(trawl)?,
         }
     }
