@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use trawl_integration_tests::config::{T0, files, with};
 use trawl_integration_tests::{Trawl, all_files, duckdb};
 
+use crate::corpus::{Shape, requests};
 use crate::{percentile, timed};
 
 const EVENTS: u64 = 2_000_000;
@@ -18,21 +20,10 @@ const DATASETS: [(&str, &str, &[&str]); 4] =
     [("raw", "json", &["*"]), ("json", "json", &[]), ("parquet", "parquet", &[]), ("fields", "parquet", &["_raw"])];
 
 fn access_log(path: &str) -> anyhow::Result<u64> {
-    let (mut file, mut random) = (BufWriter::new(File::create(path)?), fastrand::Rng::with_seed(7));
-    for id in 0..EVENTS {
-        let event = json!({
-            "time": T0 + id * SECONDS / EVENTS,
-            "request": format!("{:016x}", random.u64(..)),
-            "host": format!("web-{}", random.u8(..20)),
-            "client": format!("10.{}.{}.{}", random.u8(..4), random.u8(..), random.u8(..)),
-            "method": if random.u8(..5) == 0 { "POST" } else { "GET" },
-            "path": format!("/api/v2/orders/{}", random.u32(..100_000)),
-            "status": match random.u8(..20) { 0 => 500, 1 | 2 => 404, _ => 200 },
-            "millis": f64::from(random.u32(..20_000)) / 10.0,
-            "agent": format!("Mozilla/5.0 (X11; Linux x86_64) Firefox/{}.0", 120 + random.u8(..9)),
-            "k8s": {"namespace": "shop", "pod": format!("orders-{}", random.u8(..50))},
-        });
-        writeln!(file, "{event}")?;
+    let mut file = BufWriter::new(File::create(path)?);
+    for (n, mut request) in (0..EVENTS).zip(requests(0)) {
+        request.time = Timestamp::from_second((T0 + n * SECONDS / EVENTS) as i64)?;
+        writeln!(file, "{}", request.written(Shape::Flat))?;
     }
     Ok(file.into_inner()?.metadata()?.len())
 }
@@ -73,7 +64,7 @@ pub fn lake(trawl: Trawl) -> anyhow::Result<()> {
 
         for (filter, condition) in [
             ("status >= 500", "status >= 500"),
-            ("host == 'web-7' && status == 404", "host = 'web-7' AND status = 404"),
+            ("app == 'ledger' && verb == 'GET' && status == 502", "app = 'ledger' AND verb = 'GET' AND status = 502"),
         ] {
             let copy = format!(
                 "COPY (FROM read_parquet('{folder}/**/*.parquet', hive_partitioning = false) WHERE {condition}) \

@@ -10,6 +10,7 @@ mod pipeline;
 mod runs;
 mod server;
 mod soak;
+mod wide;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -22,6 +23,9 @@ struct Args {
     /// The binary to measure
     #[arg(long, env = "TRAWL", default_value = "target/release/trawl")]
     trawl: PathBuf,
+    /// Of `files` and `wide`, only the rows whose names contain this, in any letter case
+    #[arg(long, default_value = "")]
+    matching: String,
     /// Default: all
     benchmarks: Vec<Benchmark>,
 }
@@ -30,6 +34,8 @@ struct Args {
 enum Benchmark {
     /// Replay, archive and Parquet conversion, beside Polars and DuckDB
     Files,
+    /// Each breaker, timestamp format, function, store and destination, beside its nearest neighbour
+    Wide,
     /// A paged API, beside dlt
     Rest,
     /// A Postgres table, beside ConnectorX
@@ -66,11 +72,12 @@ enum Benchmark {
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    let binary = args.trawl.canonicalize()?;
+    let (binary, matching) = (args.trawl.canonicalize()?, args.matching.to_lowercase());
     for benchmark in if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks } {
         let trawl = Trawl::new(&binary);
         match benchmark {
-            Benchmark::Files => peers::on_files(|| Trawl::new(&binary))?,
+            Benchmark::Files => peers::on_files(|| Trawl::new(&binary), &matching)?,
+            Benchmark::Wide => wide::table(|| Trawl::new(&binary), &matching)?,
             Benchmark::Rest => peers::on_an_api(trawl)?,
             Benchmark::Database => peers::on_postgres(trawl)?,
             Benchmark::Memory => memory::peaks(trawl)?,

@@ -1,20 +1,23 @@
 //! Trawl beside other tools, in turn, on the same input. Each has to write every row.
 
-use std::fs;
-use std::process::Command;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::{Value, json};
-use trawl_integration_tests::config::{collector, files, gzip, paged_api, with};
+use trawl_integration_tests::config::{collector, files, paged_api, with};
 use trawl_integration_tests::{Reply, Running, Trawl, Vendor, visible_files};
 use trawl_testkit::{Postgres, tool};
 
-use crate::corpus::{Shape, lines};
+use crate::corpus::{Shape, lines, requests};
 use crate::{percentile, timed};
 
 const EVENTS: usize = 1_600_000;
 const ROUNDS: usize = 3;
+/// A peer that takes this many times as long as another gets no further round.
+const OUT_OF_REACH: f64 = 1.3;
 
 /// One job, as Trawl and as its peers are told of it.
 struct Match<'a> {
@@ -40,15 +43,17 @@ fn peer(trawl: &Trawl, args: &[&str]) -> anyhow::Result<f64> {
 
 impl Match<'_> {
     /// The time that one tool takes, and the bytes that it writes.
-    fn play(&self, trawl: &Trawl, tool: &str) -> anyhow::Result<(Duration, u64)> {
+    fn play(&self, trawl: &Trawl, tool: &str, is_checked: bool) -> anyhow::Result<(Duration, u64)> {
         let out = trawl.path("out");
         fs::create_dir(&out)?;
         let took = match tool {
             "trawl" => timed(|| drop(trawl.run(&self.config, self.flags).exits(0))),
             _ => Duration::from_secs_f64(peer(trawl, &[tool, self.job, &self.source, &out])?),
         };
-        let rows = peer(trawl, &["count", &out])? as usize;
-        ensure!(rows == self.rows, "{tool} wrote {rows} rows of {}", self.rows);
+        if is_checked {
+            let rows = peer(trawl, &["count", &out])? as usize;
+            ensure!(rows == self.rows, "{tool} wrote {rows} rows of {}", self.rows);
+        }
         let size =
             visible_files(out.as_ref()).iter().map(|path| Ok(path.metadata()?.len())).sum::<anyhow::Result<_>>()?;
         fs::remove_dir_all(&out)?;
@@ -57,10 +62,13 @@ impl Match<'_> {
 
     fn report(&self, trawl: &Trawl) -> anyhow::Result<()> {
         let tools = [&["trawl"], self.peers].concat();
-        let mut results = vec![Vec::new(); tools.len()];
-        for _ in 0..ROUNDS {
-            for (tool, results) in tools.iter().zip(&mut results) {
-                results.push(self.play(trawl, tool)?);
+        let mut results = vec![Vec::<(Duration, u64)>::new(); tools.len()];
+        for round in 0..ROUNDS {
+            let best = results[1..].iter().flatten().map(|(took, _)| *took).min().unwrap_or_default();
+            for (&tool, results) in tools.iter().zip(&mut results) {
+                if round == 0 || tool == "trawl" || results.iter().any(|(took, _)| *took < best.mul_f64(OUT_OF_REACH)) {
+                    results.push(self.play(trawl, tool, round == 0)?);
+                }
             }
         }
         let medians: Vec<_> = results.into_iter().map(|results| percentile(results, 50)).collect();
@@ -82,22 +90,47 @@ fn fields_only(collector: Value) -> Vec<Value> {
     vec![with(collector, json!({"input": {"pipeline": "fields"}})), pipeline]
 }
 
-pub fn on_files(new: impl Fn() -> Trawl) -> anyhow::Result<()> {
-    for (shape, count) in [(Shape::Flat, 16), (Shape::Nested, 16), (Shape::Flat, 1)] {
-        let (trawl, mut errors) = (new(), 0);
-        for file in 0..count {
-            let text: String = lines(shape, file as u64).take(EVENTS / count).map(|line| line + "\n").collect();
-            errors += text.matches(r#""status":502"#).count();
-            trawl.write(&format!("gzip/{file}.json.gz"), gzip(&text));
-            trawl.write(&format!("plain/{file}.json"), text);
+/// Writes `plain/N.json` and `gzip/N.json.gz`, and returns the number of server errors in them.
+fn write_lines(trawl: &Trawl, shape: Shape, files: usize) -> anyhow::Result<usize> {
+    let write = |file: usize| {
+        let plain = File::create(trawl.write(&format!("plain/{file}.json"), ""))?;
+        let packed = File::create(trawl.write(&format!("gzip/{file}.json.gz"), ""))?;
+        let mut gzip = Command::new(tool("gzip")).stdin(Stdio::piped()).stdout(packed).spawn()?;
+        let (mut plain, mut pipe) = (BufWriter::new(plain), BufWriter::new(gzip.stdin.take().context("a pipe")?));
+        let mut errors = 0;
+        for request in requests(file as u64).take(EVENTS / files) {
+            let line = request.written(shape) + "\n";
+            plain.write_all(line.as_bytes()).and_then(|()| pipe.write_all(line.as_bytes()))?;
+            errors += usize::from(request.status >= 500);
         }
-        for (job, folder, flags, rows) in [
-            ("replay", "gzip", &["--format", "raw", "--filter", "status >= 500"][..], errors),
-            ("archive", "plain", &["--format", "raw"], EVENTS),
-            ("parquet", "gzip", &["--format", "parquet"], EVENTS),
-        ] {
+        plain.flush()?;
+        drop(pipe.into_inner()?);
+        ensure!(gzip.wait()?.success(), "gzip failed");
+        Ok(errors)
+    };
+    std::thread::scope(|scope| {
+        let writers = Vec::from_iter((0..files).map(|file| scope.spawn(move || write(file))));
+        writers.into_iter().map(|writer| writer.join().expect("a writer")).sum()
+    })
+}
+
+pub fn on_files(new: impl Fn() -> Trawl, matching: &str) -> anyhow::Result<()> {
+    for (shape, count) in [(Shape::Flat, 16), (Shape::Nested, 16), (Shape::Flat, 1)] {
+        let input = format!("{shape:?} lines in {count} file(s)").to_lowercase();
+        let mut jobs = vec![
+            ("replay", "gzip", &["--format", "raw", "--filter", "status >= 500"][..]),
+            ("archive", "plain", &["--format", "raw"]),
+            ("parquet", "gzip", &["--format", "parquet"]),
+        ];
+        jobs.retain(|(job, ..)| format!("{job}, {input}").contains(matching));
+        if jobs.is_empty() {
+            continue;
+        }
+        let trawl = new();
+        let errors = write_lines(&trawl, shape, count)?;
+        for (job, folder, flags) in jobs {
             let config = if job == "parquet" { fields_only(files(folder)) } else { vec![files(folder)] };
-            let input = format!("{shape:?} lines in {count} file(s)").to_lowercase();
+            let (input, rows) = (input.clone(), if job == "replay" { errors } else { EVENTS });
             Match { job, input, peers: &["polars", "duckdb"], source: trawl.path(folder), config, flags, rows }
                 .report(&trawl)?;
         }
