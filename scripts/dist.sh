@@ -15,22 +15,25 @@ cd "$work"
 version=$("$binary" --version | cut -d ' ' -f 2)
 name=trawl-$version-$(uname -m)-$(uname -s | tr '[:upper:]' '[:lower:]')
 
-# Both packages hold this tree.
+# The archive holds this tree, for /usr/local.
 mkdir "$name"
 (
     cd "$name"
     mkdir -p bin lib/systemd/system lib/sysusers.d share/doc/trawl \
-        share/bash-completion/completions share/zsh/vendor-completions share/fish/vendor_completions.d
+        share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
     install -s "$binary" bin/trawl
     bin/trawl man share/man/man1
     gzip -9n share/man/man1/*
     bin/trawl completions bash >share/bash-completion/completions/trawl
-    bin/trawl completions zsh >share/zsh/vendor-completions/_trawl
+    bin/trawl completions zsh >share/zsh/site-functions/_trawl
     bin/trawl completions fish >share/fish/vendor_completions.d/trawl.fish
-    cp "$checkout/deploy/systemd/trawl.service" lib/systemd/system
+    sed 's|=/usr/bin/|=/usr/local/bin/|' "$checkout/deploy/systemd/trawl.service" >lib/systemd/system/trawl.service
     cp "$checkout/deploy/systemd/trawl.conf" lib/sysusers.d
     cp "$checkout/LICENSE" share/doc/trawl/copyright
-    cp -R "$checkout/docs" "$checkout/examples" share/doc/trawl
+    # The docs, and what they and the examples refer to.
+    tar -cf - -C "$checkout" --exclude __pycache__ --mode u=rwX,go=rX \
+        README.md CHANGELOG.md docs examples proto/trawl deploy/helm deploy/monitoring |
+        tar -xf - -C share/doc/trawl
 )
 
 runs_a_job() {
@@ -50,10 +53,13 @@ if ! command -v dpkg-shlibdeps >/dev/null; then
 fi
 mkdir -p debian/trawl/DEBIAN
 mv "$name" debian/trawl/usr
+mv debian/trawl/usr/share/zsh/site-functions debian/trawl/usr/share/zsh/vendor-completions
+cp "$checkout/deploy/systemd/trawl.service" debian/trawl/usr/lib/systemd/system
+(cd debian/trawl && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
 touch debian/control
 libraries=$(dpkg-shlibdeps -O debian/trawl/usr/bin/trawl)
 architecture=$(dpkg --print-architecture)
-install "$checkout/deploy/debian/postinst" "$checkout/deploy/debian/prerm" debian/trawl/DEBIAN
+install "$checkout"/deploy/debian/* debian/trawl/DEBIAN
 cat >debian/trawl/DEBIAN/control <<CONTROL
 Package: trawl
 Version: $version
