@@ -25,7 +25,6 @@ use tonic::Status;
 use tonic::service::RoutesBuilder;
 use trawl_proto::v1::artifact_intake_service_server::ArtifactIntakeServiceServer;
 use trawl_proto::v1::artifact_service_server::ArtifactServiceServer;
-use trawl_proto::v1::job_store_service_client::JobStoreServiceClient;
 use trawl_proto::v1::reap_store_service_client::ReapStoreServiceClient;
 use trawl_proto::v1::{GetJobRecordRequest, Job};
 use trawl_runtime::{Channel, Peers, roomy};
@@ -55,7 +54,7 @@ impl Artifacts {
 
     /// A job whose artifacts have not been removed.
     async fn job(&self, job_id: &str) -> Result<Job, Status> {
-        let mut store = roomy!(JobStoreServiceClient::new(self.peers.store.clone()));
+        let mut store = self.peers.job_store();
         let found = store.get_job_record(GetJobRecordRequest { job_id: job_id.into() }).await?.into_inner();
         let job = found.record.and_then(|record| record.job).unwrap_or_default();
         match job.reap_time {
@@ -68,6 +67,6 @@ impl Artifacts {
     }
 
     fn reap_store(&self) -> ReapStoreServiceClient<Channel> {
-        ReapStoreServiceClient::new(self.peers.store.clone())
+        self.peers.reap_store()
     }
 }

@@ -10,9 +10,8 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use trawl_model::config::Group;
-use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
 use trawl_proto::v1::{ListReapGroupsRequest, ReapDueRequest, ResolveConfigRequest};
-use trawl_runtime::{objects, roomy, watch_config};
+use trawl_runtime::{objects, watch_config};
 
 use crate::shelf::JobFolder;
 use crate::{Artifacts, thinning};
@@ -76,7 +75,7 @@ impl Artifacts {
 
     async fn read_settings(&self, group: &str, known: &mut Known) -> Result<(), Status> {
         let request = ResolveConfigRequest { group: group.into(), known_version: known.version };
-        let mut store = roomy!(ConfigStoreServiceClient::new(self.peers.store.clone()));
+        let mut store = self.peers.config_store();
         let config = store.resolve_config(request).await?.into_inner();
         if config.version != known.version {
             (known.version, known.settings) = (config.version, Group::among(&objects::decode(&config.objects_json)?));

@@ -7,7 +7,6 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tonic::{Request, Response, Status};
 use trawl_model::config::Group;
-use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
 use trawl_proto::v1::change_job_request::{Change, Resume};
 use trawl_proto::v1::job_service_server::JobService;
 use trawl_proto::v1::*;
@@ -206,7 +205,7 @@ impl JobService for Coordinator {
         let DeleteJobRequest { job_id, request_id } = request.get_ref();
         // The artifacts go first, since nothing would lead to them afterwards.
         let artifacts = DeleteArtifactsRequest { job_id: job_id.clone(), ..Default::default() };
-        match ArtifactServiceClient::new(self.peers.artifact.clone()).delete_artifacts(artifacts).await {
+        match self.peers.artifacts().delete_artifacts(artifacts).await {
             Err(status) if status.code() != tonic::Code::NotFound => Err(status),
             _ => Ok(Response::new(DeleteJobResponse {
                 job: Some(self.change(job_id, request_id, Change::Delete(true)).await?),

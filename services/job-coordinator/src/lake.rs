@@ -8,7 +8,6 @@ use tonic::{Request, Response, Status};
 use trawl_model::job::Upkeep;
 use trawl_model::{Kind, Object, TimeRange};
 use trawl_proto::v1::lake_service_server::LakeService;
-use trawl_proto::v1::lake_store_service_client::LakeStoreServiceClient;
 use trawl_proto::v1::*;
 use trawl_proto::{millis, now_ms};
 use trawl_runtime::auth::{self, Role};
@@ -32,7 +31,7 @@ fn runnable(all: &[Object], upkeep: Upkeep, dataset: &str) -> Result<Runnable, S
 
 impl Coordinator {
     async fn datasets(&self, group: &str) -> Result<Vec<DatasetSummary>, Status> {
-        let mut store = LakeStoreServiceClient::new(self.peers.store.clone());
+        let mut store = self.peers.lake_store();
         Ok(store.sum_datasets(SumDatasetsRequest { group: group.to_owned() }).await?.into_inner().datasets)
     }
 

@@ -94,7 +94,7 @@ impl Coordinator {
     }
 
     fn store(&self) -> JobStoreServiceClient<Channel> {
-        roomy!(JobStoreServiceClient::new(self.peers.store.clone()))
+        self.peers.job_store()
     }
 
     async fn record(&self, job_id: &str) -> Result<JobRecord, Status> {

@@ -7,14 +7,13 @@ use trawl_model::config::{Group, LogLevel, Mode, RunSettings, Schedule, SourceCo
 use trawl_model::job::{self, STDOUT};
 use trawl_model::time::{self, TimeRange};
 use trawl_model::{Kind, Object};
-use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
     GetPlanRequest, Job, JobCategory, JobMode, JobRecord, JobSpec, JobState, NewJob, Run, Slot, SlotKind,
 };
 use trawl_proto::{now_ms, timestamp};
+use trawl_runtime::objects;
 use trawl_runtime::request::{self, invalid};
 use trawl_runtime::telemetry::Span;
-use trawl_runtime::{objects, roomy};
 
 use crate::Coordinator;
 use crate::configs::{Runnable, Stored};
@@ -122,7 +121,7 @@ impl Coordinator {
             return Err(Status::failed_precondition("a system job runs only once: `trawl dataset` starts a new one"));
         }
         let all = if record.spec().inline {
-            let mut store = roomy!(TaskStoreServiceClient::new(self.peers.store.clone()));
+            let mut store = self.peers.task_store();
             objects::decode(
                 &store.get_plan(GetPlanRequest { job_id: job.id.clone() }).await?.into_inner().objects_json,
             )?

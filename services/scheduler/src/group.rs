@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 use tonic::{Response, Status};
-use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::schedule_store_service_client::ScheduleStoreServiceClient;
 use trawl_proto::v1::{
     CountWaitingSlotsRequest, JobState, MarkSchedulesRequest, ReadSchedulesRequest, ScheduleTerm, Slot,
@@ -14,7 +13,7 @@ use trawl_proto::v1::{
 };
 use trawl_proto::{millis, now_ms};
 use trawl_runtime::telemetry::{Span, metrics};
-use trawl_runtime::{Channel, Peers, persist, roomy};
+use trawl_runtime::{Channel, Peers, persist};
 
 use crate::agenda::{Agenda, Due};
 
@@ -123,7 +122,7 @@ impl GroupScheduler {
             let _spans: Vec<_> = slots.iter_mut().map(start_trace).collect();
             let request = SubmitSlotsRequest { group: self.group.clone(), slots, request_id: String::new() };
             let submitted = insist("submit schedule slots", || {
-                let mut coordinator = roomy!(DispatchServiceClient::new(self.peers.coordinator.clone()));
+                let mut coordinator = self.peers.dispatch();
                 let request = request.clone();
                 async move { coordinator.submit_slots(request).await }
             })
@@ -143,7 +142,7 @@ impl GroupScheduler {
     }
 
     fn store(&self) -> ScheduleStoreServiceClient<Channel> {
-        roomy!(ScheduleStoreServiceClient::new(self.peers.store.clone()))
+        self.peers.schedule_store()
     }
 }
 

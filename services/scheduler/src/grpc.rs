@@ -1,13 +1,10 @@
 //! The users' calls. They rest on the store alone, so any replica answers them.
 
 use tonic::{Request, Response, Status};
-use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::schedule_service_server::ScheduleService;
-use trawl_proto::v1::schedule_store_service_client::ScheduleStoreServiceClient;
 use trawl_proto::v1::*;
 use trawl_proto::{now_ms, timestamp};
 use trawl_runtime::request::{self, invalid};
-use trawl_runtime::roomy;
 
 use crate::cadence::{self, Cadence};
 use crate::stored::StoredGroup;
@@ -24,7 +21,7 @@ impl ScheduleService for Scheduler {
     async fn list_schedules(&self, request: Request<ListSchedulesRequest>) -> Answer<ListSchedulesResponse> {
         let ListSchedulesRequest { group, page_size, page_token } = request.into_inner();
         let (group, size) = (request::group(&group)?.to_owned(), request::page_size(page_size));
-        let mut store = roomy!(ScheduleStoreServiceClient::new(self.peers.store.clone()));
+        let mut store = self.peers.schedule_store();
         let page = store.read_schedules(ReadSchedulesRequest { group, after: page_token, limit: size as u32 + 1 });
         let terms = page.await?.into_inner().terms;
         let collector = |term: &ScheduleTerm| term.timetable.clone().unwrap_or_default().collector;
@@ -72,7 +69,7 @@ impl ScheduleService for Scheduler {
         let schedule = StoredGroup::read(&self.peers, group).await?.schedule(collector)?;
         let slots = backfill::slots(&request, &schedule, now_ms())?;
         let submission = SubmitSlotsRequest { group: group.into(), slots, request_id: request.request_id.clone() };
-        let mut coordinator = roomy!(DispatchServiceClient::new(self.peers.coordinator.clone()));
+        let mut coordinator = self.peers.dispatch();
         let jobs = coordinator.submit_slots(submission).await?.into_inner().jobs;
         Ok(Response::new(BackfillResponse { job_ids: jobs.into_iter().map(|job| job.id).collect() }))
     }

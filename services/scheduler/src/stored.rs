@@ -6,8 +6,7 @@ use trawl_model::Kind;
 use trawl_model::config::{Group, Schedule};
 use trawl_model::time::{self, TimeRange};
 use trawl_proto::v1::ResolveConfigRequest;
-use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
-use trawl_runtime::{Peers, objects, roomy};
+use trawl_runtime::{Peers, objects};
 
 use crate::cadence::zone;
 
@@ -28,7 +27,7 @@ pub struct StoredGroup {
 
 impl StoredGroup {
     pub async fn read(peers: &Peers, group: &str) -> Result<Self, Status> {
-        let mut store = roomy!(ConfigStoreServiceClient::new(peers.store.clone()));
+        let mut store = peers.config_store();
         let config = store.resolve_config(ResolveConfigRequest { group: group.into(), known_version: 0 }).await?;
         let objects = match config.get_ref().objects_json.as_str() {
             "" => Vec::new(),

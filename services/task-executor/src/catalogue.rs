@@ -9,19 +9,18 @@ use tokio::runtime::Handle;
 use trawl_connectors::{Catalogue, Entry, Failure};
 use trawl_engine::lake::{Column, ColumnRegistry, MAX_COLUMNS};
 use trawl_model::TimeRange;
-use trawl_proto::v1::lake_store_service_client::LakeStoreServiceClient;
 use trawl_proto::v1::{
     AmendLakeFilesRequest, ExpireLakeFilesRequest, GetLakeFilesRequest, LakeColumn, LakeFile, ListLakeFilesRequest,
     PinLakeColumnsRequest,
 };
-use trawl_runtime::{Channel, persist, roomy};
+use trawl_runtime::{Peers, persist};
 
 /// How long a core waits for the store to give a field its column, before the attempt fails.
 const PIN_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct StoreCatalogue {
-    pub store: Channel,
+    pub peers: Peers,
     pub group: String,
     /// What the names of the job's own files start with.
     pub job_tag: String,
@@ -33,7 +32,7 @@ pub struct StoreCatalogue {
 /// Makes a call until the store answers.
 macro_rules! ask {
     ($catalogue:expr, $method:ident, $request:expr) => {{
-        let (client, request) = (roomy!(LakeStoreServiceClient::new($catalogue.store.clone())), $request);
+        let (client, request) = ($catalogue.peers.lake_store(), $request);
         let answer = persist("use the catalogue", || async { client.clone().$method(request.clone()).await }).await;
         answer.map_err(|status| Failure::transient(status.message()))?
     }};

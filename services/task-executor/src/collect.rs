@@ -6,6 +6,7 @@ use trawl_connectors::{Failure, Fault, Feed, Item, Log};
 use trawl_model::LogLevel;
 use trawl_proto::v1::{TaskRecord, WorkItem};
 
+use crate::ahead::Ahead;
 use crate::attempt::{Context, Ending, Interruption};
 use crate::commit::object_version;
 use crate::feed::TaskFeed;
@@ -25,17 +26,21 @@ pub async fn run(cx: &Arc<Context>, record: TaskRecord) -> Ending {
     feed.close(result).await
 }
 
-async fn read_items(cx: &Context, record: &TaskRecord, feed: &mut TaskFeed) -> Result<(), Failure> {
+async fn read_items(cx: &Arc<Context>, record: &TaskRecord, feed: &mut TaskFeed) -> Result<(), Failure> {
     let progress = record.progress.clone().unwrap_or_default();
     let mut cursor = serde_json::from_str(&progress.cursor_json).ok();
-    for stored in record.items.iter().skip(progress.item as usize) {
-        let item = open(cx, stored)?;
+    let unread = record.items.iter().skip(progress.item as usize);
+    let items = unread.clone().map(|stored| decode(cx, stored)).collect::<Result<_, _>>()?;
+    for (stored, (item, opening)) in unread.zip(Ahead::new(cx, items)) {
         crate::retention::check(&item)?;
         feed.begin_item(stored, &item).await;
         let spec = cx.job.record.spec();
-        let collected = match spec.routes_items {
-            true => feed.read(items::part(&item, &cx.job.record.job().collector, &spec.remove_fields)).await.map(drop),
-            false => cx.job.source.collect(&item, cursor.take(), feed, &cx.log).await,
+        let collected = match opening {
+            Some(opening) => opening.read_into(feed).await,
+            None if spec.routes_items => {
+                feed.read(items::part(&item, &cx.job.record.job().collector, &spec.remove_fields)).await.map(drop)
+            }
+            None => cx.job.source.collect(&item, cursor.take(), feed, &cx.log).await,
         };
         match collected {
             Ok(()) => feed.end_item().await?,
@@ -52,7 +57,7 @@ async fn read_items(cx: &Context, record: &TaskRecord, feed: &mut TaskFeed) -> R
     Ok(())
 }
 
-fn open(cx: &Context, stored: &WorkItem) -> Result<Item, Failure> {
+fn decode(cx: &Context, stored: &WorkItem) -> Result<Item, Failure> {
     let item = Item {
         fields: serde_json::from_str(&stored.fields_json).map_err(halt)?,
         object: stored.object.as_ref().map(object_version),

@@ -26,7 +26,7 @@ pub fn object_version(object: &ObjectRef) -> ObjectVersion {
 /// Records a checkpoint and publishes its files. After an error the attempt can do no more.
 pub async fn commit(cx: &Context, checkpoint: CheckpointRequest) -> Result<(), Ending> {
     crash_point("staged");
-    let store = crate::host::client(&cx.peers);
+    let store = cx.peers.task_store();
     let recording = persist("checkpoint", || async { store.clone().checkpoint(checkpoint.clone()).await });
     match cx.span.cover(recording).await {
         Ok(_) => metrics::checkpointed(cx.job.record.job(), &checkpoint.counters.unwrap_or_default()),

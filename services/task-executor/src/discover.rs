@@ -10,9 +10,8 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use trawl_connectors::{Failure, Found, Item, Log, ObjectVersion};
 use trawl_model::LogLevel;
-use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::{ObjectRef, ReportItemsRequest, WorkItem};
-use trawl_runtime::{persist, roomy};
+use trawl_runtime::persist;
 
 use crate::attempt::{Context, Interruption};
 
@@ -68,7 +67,7 @@ pub async fn run(cx: &Context) -> Result<(), Interruption> {
 }
 
 async fn report(cx: &Context, items: mpsc::Receiver<WorkItem>) -> Result<usize, Interruption> {
-    let client = roomy!(DispatchServiceClient::new(cx.peers.coordinator.clone()));
+    let client = cx.peers.dispatch();
     let mut request = ReportItemsRequest {
         group: cx.job.record.job().group.clone(),
         attempt: Some(cx.attempt.clone()),

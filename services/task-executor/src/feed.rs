@@ -31,7 +31,7 @@ pub struct TaskFeed {
 }
 
 /// A panic in the engine is blamed on the input that it was given.
-fn panicked(error: tokio::task::JoinError) -> Failure {
+pub fn panicked(error: tokio::task::JoinError) -> Failure {
     Failure::permanent(format!("internal error: {error}"))
 }
 

@@ -15,8 +15,9 @@ use trawl_proto::v1::{CheckpointRequest, Counters, ObjectMark, Progress, TaskRec
 
 use crate::attempt::{Context, Ending, Interruption};
 use crate::commit;
+use crate::finished::Finished;
 use crate::job::halt;
-use crate::staging::{Finished, TaskFiles};
+use crate::staging::TaskFiles;
 
 /// A checkpoint ends every open file, so these trade the size of files against the work that a crash repeats.
 const CHECKPOINT_BYTES: u64 = 64 << 20;
@@ -251,9 +252,10 @@ impl Haul {
     /// Finishes the open files, and takes all that the next checkpoint holds.
     fn seal(&mut self) -> Result<CheckpointRequest, Failure> {
         let sealed = self.engine("", Session::seal)?;
+        self.finished.wait().map_err(Failure::from_io)?;
         sealed.notes.iter().for_each(|note| self.cx.log.write(LogLevel::Warn, note));
         self.mark(false);
-        let files = mem::take(&mut *self.finished.lock());
+        let files = self.finished.take();
         let items_read = self.next.counters.unwrap_or_default().items_read;
         let mut counted = Counters { items_read, files_written: files.len() as u64, ..counters(&sealed.counters) };
         // One event can be rejected more than once, after routes or a pipeline have copied it.
@@ -302,8 +304,13 @@ impl Haul {
             haul = Self::checkpoint(haul).await;
         }
         // Dropping the session removes its unfinished files.
-        (haul, ()) = blocking(haul, |haul| haul.session = None).await;
-        let leftovers = mem::take(&mut *haul.finished.lock());
+        let (mut haul, leftovers) = blocking(haul, |haul| {
+            haul.session = None;
+            // A file that fails to end removes itself.
+            let _ = haul.finished.wait();
+            haul.finished.take()
+        })
+        .await;
         let is_clear = commit::discard(&haul.cx, &leftovers).await;
         let ending = haul.ending.take().unwrap_or(Ending { result, is_settled: true });
         let Counters { items_read, events_read, events_delivered, .. } = haul.total;

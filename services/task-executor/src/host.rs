@@ -10,18 +10,12 @@ use tonic::Status;
 use trawl_connectors::{Catalogue, Credential, Failure, Host};
 use trawl_expr::{Env, Secret};
 use trawl_model::{Catalog, Redactor};
-use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
-use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
     JobRecord, PutCredentialRequest, ReadSecretsRequest, ReserveRequest, SharedKey, TakeCredentialRequest,
 };
-use trawl_runtime::{Backoff, Channel, Peers, persist, roomy};
+use trawl_runtime::{Backoff, Peers, persist};
 
 use crate::catalogue::StoreCatalogue;
-
-pub fn client(peers: &Peers) -> TaskStoreServiceClient<Channel> {
-    roomy!(TaskStoreServiceClient::new(peers.store.clone()))
-}
 
 pub struct StoreHost {
     peers: Peers,
@@ -63,7 +57,7 @@ impl StoreHost {
 
     pub fn dataset(&self, dataset: &str, root: &str) -> Arc<StoreCatalogue> {
         Arc::new(StoreCatalogue {
-            store: self.peers.store.clone(),
+            peers: self.peers.clone(),
             group: self.group.clone(),
             job_tag: self.job_tag.clone(),
             tracks_objects: self.tracks_objects,
@@ -85,7 +79,7 @@ impl Host for StoreHost {
 
     async fn refresh_secrets(&self) -> Result<(), Failure> {
         let stored = persist("read secrets", || async {
-            let mut store = roomy!(ConfigStoreServiceClient::new(self.peers.store.clone()));
+            let mut store = self.peers.config_store();
             store.read_secrets(ReadSecretsRequest { group: self.group.clone() }).await
         });
         let mut secrets = self.own_secrets.clone();
@@ -103,7 +97,7 @@ impl Host for StoreHost {
         let mut backoff = Backoff::default();
         loop {
             let taken =
-                persist("take a token", || async { client(&self.peers).take_credential(request.clone()).await });
+                persist("take a token", || async { self.peers.task_store().take_credential(request.clone()).await });
             let taken = taken.await.map_err(refused)?;
             let value = serde_json::from_str::<Value>(&taken.value_json).ok();
             match (taken.turn, value) {
@@ -120,13 +114,14 @@ impl Host for StoreHost {
             turn,
             value_json: value.map(|value| value.to_string()).unwrap_or_default(),
         };
-        let stored = persist("store a token", || async { client(&self.peers).put_credential(request.clone()).await });
+        let stored =
+            persist("store a token", || async { self.peers.task_store().put_credential(request.clone()).await });
         Ok(stored.await.map_err(refused)?.version)
     }
 
     async fn pace(&self, budget: &str, cost: Duration) -> Result<(), Failure> {
         let request = ReserveRequest { key: self.key(budget), cost_us: cost.as_micros() as u64 };
-        let booked = persist("book a request", || async { client(&self.peers).reserve(request.clone()).await });
+        let booked = persist("book a request", || async { self.peers.task_store().reserve(request.clone()).await });
         tokio::time::sleep(Duration::from_micros(booked.await.map_err(refused)?.wait_us)).await;
         Ok(())
     }

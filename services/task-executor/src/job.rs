@@ -77,7 +77,7 @@ pub fn halt(why: impl ToString) -> Failure {
 
 impl Job {
     async fn load(executor: &Executor, job_id: &str) -> Result<Arc<Self>, Failure> {
-        let store = crate::host::client(&executor.peers);
+        let store = executor.peers.task_store();
         let request = GetPlanRequest { job_id: job_id.to_owned() };
         let loaded = persist("load a job", || async { store.clone().get_plan(request.clone()).await }).await;
         let loaded = loaded.map_err(|status| halt(status.message()))?;

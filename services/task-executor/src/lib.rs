@@ -1,9 +1,10 @@
 //! The task-executor service: runs discover and collect tasks for one worker group.
 //!
 //! `work` takes attempts from the orchestrator and `attempt` runs one. A collect task's way is `collect` (its
-//! items), `feed` (bytes into the engine), `haul` (what awaits a checkpoint),
-//! `staging` (the engine's files), `sending` (its events for the network) and `commit` (checkpoint, then publish).
+//! items, opened `ahead`), `feed` (bytes into the engine), `haul` (what awaits a checkpoint), `staging` (the engine's
+//! files, until they are `finished`), `sending` (its events for the network) and `commit` (checkpoint, then publish).
 
+mod ahead;
 mod attempt;
 mod body;
 mod catalogue;
@@ -11,6 +12,7 @@ mod collect;
 mod commit;
 mod discover;
 mod feed;
+mod finished;
 mod haul;
 mod host;
 mod items;

@@ -10,7 +10,7 @@ use trawl_proto::v1::StagedFile;
 
 use crate::attempt::Context;
 use crate::commit::crash_point;
-use crate::staging::Finished;
+use crate::finished::Finished;
 
 pub struct Sending {
     cx: Arc<Context>,
@@ -53,7 +53,7 @@ impl File for Sending {
         self.cx.control.dead_lettered.fetch_add(delivered.rejected, Ordering::Relaxed);
         if let Some(handle) = delivered.dead_letters {
             let (destination, handle_json) = (self.destination, handle.to_string());
-            self.finished.lock().push(StagedFile { destination, handle_json, ..Default::default() });
+            self.finished.add(Some(StagedFile { destination, handle_json, ..Default::default() }));
         }
         Ok(())
     }

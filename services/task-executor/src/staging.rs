@@ -3,21 +3,17 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use serde_json::Value;
 use trawl_connectors::{Entry, Staging};
 use trawl_engine::lake::Bounds;
 use trawl_engine::{File, Files};
-use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::{JobMode, ReportSampleRequest, StagedFile};
-use trawl_runtime::roomy;
 
 use crate::attempt::Context;
 use crate::catalogue::StoreCatalogue;
 use crate::commit::crash_point;
+use crate::finished::Finished;
 use crate::sending::Sending;
-
-/// The files that are finished and that no checkpoint has been sent for.
-pub type Finished = Arc<Mutex<Vec<StagedFile>>>;
 
 pub struct TaskFiles {
     cx: Arc<Context>,
@@ -85,16 +81,11 @@ impl Write for Staged {
 
 impl File for Staged {
     fn finish(self: Box<Self>, events: u64, bounds: Option<&Bounds>) -> io::Result<()> {
-        if let Some(handle) = self.staging.finish()? {
-            let entry = |key| Entry::new(key, events, self.bytes, bounds.unwrap_or(&Bounds::default()));
-            let lake = self.dataset.map(|(catalogue, key)| catalogue.staged(entry(key)));
-            self.finished.lock().push(StagedFile {
-                destination: self.destination,
-                handle_json: handle.to_string(),
-                lake,
-            });
-        }
-        Ok(())
+        let Self { staging, destination, dataset, bytes, finished } = *self;
+        let entry = |key| Entry::new(key, events, bytes, bounds.unwrap_or(&Bounds::default()));
+        let lake = dataset.map(|(catalogue, key)| catalogue.staged(entry(key)));
+        let record = |handle: Value| StagedFile { destination, handle_json: handle.to_string(), lake };
+        finished.end(bytes, || Ok(staging.finish()?.map(record)))
     }
 }
 
@@ -105,7 +96,7 @@ impl Write for Sample {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let Context { peers, attempt, control, .. } = &*self.0;
         let lines = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
-        let mut client = roomy!(DispatchServiceClient::new(peers.coordinator.clone()));
+        let mut client = peers.dispatch();
         let report = client.report_sample(ReportSampleRequest { job_id: attempt.job_id.clone(), lines });
         let answer = tokio::runtime::Handle::current().block_on(control.stop.run_until_cancelled(report));
         if answer

@@ -10,10 +10,9 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, Streaming};
-use trawl_proto::v1::dispatch_service_client::DispatchServiceClient;
 use trawl_proto::v1::work_request::Message;
 use trawl_proto::v1::{Attempt, AttemptEnd, Counters, Hello, Outcome, Pulse, WorkRequest, WorkResponse};
-use trawl_runtime::{Backoff, is_passing, roomy};
+use trawl_runtime::{Backoff, is_passing};
 
 use crate::Executor;
 use crate::attempt::{self, Control};
@@ -87,7 +86,7 @@ impl Worker {
             ended: self.last_ends.iter().cloned().collect(),
         };
         say(&outbox, Message::Hello(hello));
-        let mut client = roomy!(DispatchServiceClient::new(self.executor.peers.coordinator.clone()));
+        let mut client = self.executor.peers.dispatch();
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, client.work(UnboundedReceiverStream::new(requests))).await;
         Ok((outbox, opened.map_err(|_| Status::deadline_exceeded("no answer"))??.into_inner()))
     }

@@ -12,12 +12,11 @@ use trawl_expr::Env;
 use trawl_model::Catalog;
 use trawl_proto::now_ms;
 use trawl_proto::v1::change_job_request::{Change, Resume};
-use trawl_proto::v1::task_store_service_client::TaskStoreServiceClient;
 use trawl_proto::v1::{
     ChangeJobRequest, Fence, FinishJobRequest, GetPlanRequest, JobRecord, JobState, ReadSharesRequest, TaskState,
 };
 use trawl_runtime::telemetry::{Span, metrics};
-use trawl_runtime::{objects, roomy, watch_config};
+use trawl_runtime::{objects, watch_config};
 
 use super::{Handle, Message, Orchestrator};
 use crate::Coordinator;
@@ -128,7 +127,7 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     if record.spec().tracks_objects {
         return Ok(Memory { state, fingerprints: Vec::new() });
     }
-    let mut store = roomy!(TaskStoreServiceClient::new(coordinator.peers.store.clone()));
+    let mut store = coordinator.peers.task_store();
     let plan = store.get_plan(GetPlanRequest { job_id: job.id.clone() }).await?.into_inner();
     let catalog = Catalog::ready(&objects::decode(&plan.objects_json)?).map_err(objects::refusal)?;
     let collector =

@@ -96,7 +96,8 @@ pub struct Part {
 
 /// Takes an item's bytes.
 ///
-/// The executor itself resumes inside an item that has an [`ObjectVersion`] (one part an item), and
+/// An item that has an [`ObjectVersion`] is one part, and reading it must be the last step of [`Source::collect`],
+/// which may be called before the item's turn. The executor itself resumes inside such an item, and
 /// checkpoints the live body of a [real-time](Source::is_real_time) source whenever it falls idle. Anything else
 /// resumes from a cursor, and without one is kept only once its item is done.
 #[async_trait]

@@ -25,6 +25,29 @@ macro_rules! roomy {
     };
 }
 
+/// Gives a type a method for the client of each public service, over the [`Channel`] in one of its fields.
+#[macro_export]
+macro_rules! clients {
+    ($field:tt) => {
+        $crate::clients! {
+            $field,
+            access: access_service_client::AccessServiceClient,
+            artifacts: artifact_service_client::ArtifactServiceClient,
+            cluster: cluster_service_client::ClusterServiceClient,
+            config: config_service_client::ConfigServiceClient,
+            jobs: job_service_client::JobServiceClient,
+            lake: lake_service_client::LakeServiceClient,
+            schedules: schedule_service_client::ScheduleServiceClient,
+            state: state_service_client::StateServiceClient,
+        }
+    };
+    ($field:tt, $($name:ident: $module:ident::$client:ident,)*) => {$(
+        pub fn $name(&self) -> trawl_proto::v1::$module::$client<$crate::Channel> {
+            $crate::roomy!(trawl_proto::v1::$module::$client::new(self.$field.clone()))
+        }
+    )*};
+}
+
 /// What the generated clients send their calls through.
 #[derive(Clone)]
 pub struct Channel(BoxCloneSyncService<Request<Body>, Response<Body>, BoxError>);
@@ -118,4 +141,16 @@ impl Peers {
     pub fn together(channel: Channel) -> Self {
         Self { store: channel.clone(), coordinator: channel.clone(), artifact: channel }
     }
+
+    clients! {
+        store,
+        config_store: config_store_service_client::ConfigStoreServiceClient,
+        job_store: job_store_service_client::JobStoreServiceClient,
+        lake_store: lake_store_service_client::LakeStoreServiceClient,
+        reap_store: reap_store_service_client::ReapStoreServiceClient,
+        schedule_store: schedule_store_service_client::ScheduleStoreServiceClient,
+        task_store: task_store_service_client::TaskStoreServiceClient,
+    }
+    clients! { coordinator, dispatch: dispatch_service_client::DispatchServiceClient, }
+    clients! { artifact, artifacts: artifact_service_client::ArtifactServiceClient, }
 }
