@@ -127,8 +127,9 @@ impl TaskFeed {
         }
         fields.insert("__collectible".into(), collectible);
         let mut haul = self.hold().await;
+        let (identity, other_bookmarks) = (haul.identity(), haul.other_bookmarks());
         let input =
-            Input { body, source: source.clone(), fields, reference_ms, resume, identity: haul.identity(), may_grow };
+            Input { body, source: source.clone(), fields, reference_ms, resume, other_bookmarks, identity, may_grow };
         let name = source.clone();
         let mut step = tokio::task::spawn_blocking(move || {
             let mut stream = haul.open(input, &name)?;
@@ -138,7 +139,7 @@ impl TaskFeed {
             let (mut stream, pump) = step.await.map_err(panicked)??;
             if pump == Pump::Done {
                 if self.cx.log.enabled(LogLevel::Debug) {
-                    let again = if stream.restarted() { ", from the start, since it was replaced" } else { "" };
+                    let again = if stream.is_another_file() { ", in place of an earlier file" } else { "" };
                     let (rule, events) = (stream.rule_name(), stream.events_read());
                     self.cx.log.write(
                         LogLevel::Debug,

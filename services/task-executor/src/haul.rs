@@ -52,6 +52,8 @@ pub struct Haul {
     is_exact: bool,
     items: u32,
     item: WorkItem,
+    /// The item is another file than the one last read under its path, and no mark has said so yet.
+    replaces: bool,
     since: Instant,
     total: Counters,
     /// The events that earlier attempts checkpointed.
@@ -106,6 +108,7 @@ impl Haul {
             is_exact: true,
             items: record.items.len() as u32,
             item: WorkItem::default(),
+            replaces: false,
             since: Instant::now(),
             total: Counters::default(),
             events_before: record.task().counters.unwrap_or_default().events_read,
@@ -147,6 +150,12 @@ impl Haul {
         serde_json::from_str(self.bookmark_json()).ok()
     }
 
+    /// The bookmarks that the present object may have had under other paths, until this task has set one.
+    pub fn other_bookmarks(&self) -> Vec<Bookmark> {
+        let stored = self.item.other_bookmarks_json.iter().filter(|_| self.progress.bookmark_json.is_empty());
+        stored.filter_map(|json| serde_json::from_str(json).ok()).collect()
+    }
+
     /// What the custom command made of the present object when its bookmark was set.
     pub fn passage(&self) -> Option<Passage> {
         serde_json::from_value(serde_json::from_str::<Value>(self.bookmark_json()).ok()?.get_mut("passage")?.take())
@@ -174,7 +183,10 @@ impl Haul {
     }
 
     pub fn open(&mut self, input: Input, source: &str) -> Result<Stream, Failure> {
-        self.engine(source, |session| session.open(input))
+        let is_disowned = input.resume.is_none() && !self.bookmark_json().is_empty();
+        let stream = self.engine(source, |session| session.open(input))?;
+        self.replaces = is_disowned || stream.is_another_file();
+        Ok(stream)
     }
 
     pub fn pump(&mut self, stream: &mut Stream, resumes: Resumes, source: &str) -> Result<Pump, Failure> {
@@ -202,6 +214,7 @@ impl Haul {
                 object: self.item.object.clone(),
                 bookmark_json: self.bookmark_json().to_owned(),
                 whole,
+                replaces: mem::take(&mut self.replaces),
             });
         }
     }

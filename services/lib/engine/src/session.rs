@@ -116,7 +116,7 @@ impl Session {
         for parcel in held.parcels {
             self.output.add(parcel, &self.plan.routes.destinations).map_err(Error::Write)?;
         }
-        for note in held.notes {
+        for note in stream.take_warnings().chain(held.notes) {
             if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
                 self.notes.push(note);
             }

@@ -1,5 +1,6 @@
 //! One file or response on its way through a session.
 
+use std::cmp::Reverse;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
@@ -26,6 +27,8 @@ pub struct Input {
     pub reference_ms: Option<i64>,
     /// Where an earlier attempt or run ended.
     pub resume: Option<Bookmark>,
+    /// Those of files that it may have been renamed or copied from. Its content decides.
+    pub other_bookmarks: Vec<Bookmark>,
     /// It will be read again if it grows, so a half-written last line can wait.
     pub may_grow: bool,
     /// What its events' ids derive from.
@@ -42,7 +45,7 @@ pub struct Stream {
     pub(crate) progress: Option<Progress>,
     pub(crate) events_read: u64,
     pub(crate) bytes_read: u64,
-    restarted: bool,
+    is_another_file: bool,
 }
 
 /// What any thread needs to process the stream's chunks.
@@ -55,31 +58,24 @@ pub(crate) struct Context {
 
 impl Stream {
     pub(crate) fn open(plan: &Arc<Plan>, input: Input) -> Result<Stream, ReadError> {
-        let Input { mut body, source, mut fields, reference_ms, mut resume, may_grow, identity } = input;
+        let Input { mut body, source, mut fields, reference_ms, mut resume, other_bookmarks, may_grow, identity } =
+            input;
         fields.insert("__inputId".into(), plan.input_id.clone().into());
         let mut scope = fields.clone();
         scope.entry("source").or_insert_with(|| source.clone().into());
         let open =
             |body, resume: Option<&Position>| Reader::open(&plan.rules, Open { body, scope: &scope, resume, may_grow });
 
-        let (is_live, was_resumed) = (matches!(body, Body::Live(_)), resume.is_some());
+        let (is_live, own) = (matches!(body, Body::Live(_)), resume.clone());
         // Going back over records skips most of them, which is right only if all of them are unchanged.
-        if let Some(Bookmark { end, revisit: Some(_), .. }) = &resume {
-            let is_unchanged;
-            (body, is_unchanged) = match body {
-                Body::Seekable(content) => {
-                    let mut content = Shared(Arc::new(Mutex::new(content)));
-                    let restarted = open(Body::Seekable(Box::new(content.clone())), Some(end))?.restarted();
-                    content.rewind().map_err(ReadError::Io)?;
-                    (Body::Seekable(Box::new(content)), !restarted)
-                }
-                live => (live, false),
-            };
-            resume = resume.filter(|_| is_unchanged);
+        if !other_bookmarks.is_empty() || resume.as_ref().is_some_and(|bookmark| bookmark.revisit.is_some()) {
+            let bookmarks = resume.into_iter().chain(other_bookmarks).collect();
+            (body, resume) = furthest_that_fits(body, bookmarks, |body, end| Ok(!open(body, Some(end))?.restarted()))?;
         }
         let progress = resume.as_ref().map(Progress::resuming);
-        let reader = open(body, progress.as_ref().map(Progress::position))?;
+        let reader = open(body, progress.as_ref().map(Progress::position))?.written_near(reference_ms);
         let (resume, progress) = if reader.restarted() { (None, None) } else { (resume, progress) };
+        let is_another_file = own.is_some() && resume != own;
 
         fields.insert("__breaker".into(), reader.rule_name().into());
         let origin = Origin {
@@ -95,7 +91,7 @@ impl Stream {
             context: Arc::new(Context { plan: plan.clone(), origin, window, identity }),
             is_live,
             has_failed: false,
-            restarted: was_resumed && progress.is_none(),
+            is_another_file,
             progress,
             events_read: 0,
             bytes_read: 0,
@@ -117,10 +113,36 @@ impl Stream {
         self.progress.as_ref().map(|progress| progress.bookmark(&self.context.window))
     }
 
-    /// Whether its content no longer matched the bookmark, so that it is read from the start.
-    pub fn restarted(&self) -> bool {
-        self.restarted
+    /// Whether its content did not go on from [`Input::resume`], which so belongs to a file that it has replaced.
+    pub fn is_another_file(&self) -> bool {
+        self.is_another_file
     }
+
+    /// What a user should know of it, since this was last asked.
+    pub(crate) fn take_warnings(&mut self) -> impl Iterator<Item = String> {
+        let source = &self.context.origin.source;
+        self.reader.take_warnings().into_iter().map(move |warning| format!("{source}: {warning}"))
+    }
+}
+
+/// Of equally far bookmarks, the earlier in the list wins. The body comes back at its start.
+fn furthest_that_fits(
+    body: Body,
+    mut bookmarks: Vec<Bookmark>,
+    fits: impl Fn(Body, &Position) -> Result<bool, ReadError>,
+) -> Result<(Body, Option<Bookmark>), ReadError> {
+    let Body::Seekable(content) = body else { return Ok((body, None)) };
+    let (mut content, mut found) = (Shared(Arc::new(Mutex::new(content))), None);
+    bookmarks.sort_by_key(|bookmark| Reverse(bookmark.end.records()));
+    for bookmark in bookmarks {
+        let is_unchanged = fits(Body::Seekable(Box::new(content.clone())), &bookmark.end)?;
+        content.rewind().map_err(ReadError::Io)?;
+        if is_unchanged {
+            found = Some(bookmark);
+            break;
+        }
+    }
+    Ok((Body::Seekable(Box::new(content)), found))
 }
 
 /// A body that two readers use in turn.

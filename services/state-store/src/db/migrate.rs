@@ -41,6 +41,8 @@ pub async fn migrate(source: &Source, old_key: Option<&str>) -> Result<(String, 
     for file in due.iter().copied().flatten() {
         tx.script(source.dialect.schema(file)).await?;
     }
+    // Any Trawl that reads the format works with this index, so it makes no new one.
+    tx.script(crate::ledger::INODE_INDEX.into()).await?;
     if !due.is_empty() {
         tx.run("UPDATE installation SET format = $1", args![VERSIONS.len()]).await?;
     }

@@ -44,7 +44,7 @@ pub async fn sift(tx: &mut Tx, request: SiftItemsRequest) -> Result<SiftItemsRes
     let mut seen: HashSet<_> = known.into_iter().map(|(digest,)| digest).collect();
     let new =
         request.items.into_iter().zip(identities).filter_map(|(item, identity)| seen.insert(identity).then_some(item));
-    let (fresh, unchanged) = ledger::sift(tx, &record, new.collect()).await?;
+    let (fresh, unchanged) = ledger::sift(tx, key, new.collect()).await?;
     Ok(SiftItemsResponse { fresh, unchanged, record: Some(record) })
 }
 

@@ -3,7 +3,7 @@
 use tonic::Code;
 use trawl_proto::v1::*;
 
-use super::harness::{checkpoint, object, resume, stateful};
+use super::harness::{checkpoint, object, resume, stateful, stop};
 use super::{Harness, on_both_databases};
 use crate::jobs::query;
 use crate::state;
@@ -12,9 +12,13 @@ on_both_databases!(
     state_moves_with_the_job_and_the_next_starts_from_it,
     a_failed_job_holds_back_the_next_and_moves_no_state,
     a_job_in_flight_never_overwrites_an_edit,
+    a_cancelled_job_leaves_its_fingerprints_and_no_state,
+    a_gap_is_known_until_its_job_is_deleted,
     edits_keep_digits_history_and_etags,
     only_new_or_changed_objects_are_taken_and_gone_ones_are_forgotten,
     a_later_job_takes_over_a_parked_object,
+    a_rotated_file_is_offered_its_bookmark_even_after_its_path_was_read_again,
+    a_new_file_on_a_used_inode_is_offered_no_bookmark,
 );
 
 async fn get(h: &Harness) -> GetStateResponse {
@@ -30,16 +34,22 @@ async fn fingerprints(h: &Harness, job: &str) -> Vec<u8> {
     query::plan(&mut h.store.db.read().await.unwrap(), job, "").await.unwrap().fingerprints
 }
 
-/// Runs a job over `items`, and returns each item that it was given, with its bookmark.
+/// Runs a job over `items`, and returns each item that it was given, with its bookmarks. A version that ends in
+/// `.5` turns out to be another file than the last one under its path.
 async fn collect(h: &Harness, fence: &Option<Fence>, items: &[WorkItem]) -> Vec<(String, String)> {
     let job = h.start(fence, stateful(true), items).await;
     let mut taken = Vec::new();
     while let Some(task) = h.claim(fence, &job).await {
         let item = task.record.clone().unwrap().items.remove(0);
         let object = item.object.unwrap();
-        taken.push((object.path.clone(), item.bookmark_json));
-        let marks =
-            vec![ObjectMark { bookmark_json: format!("end of {}", object.version), object: Some(object), whole: true }];
+        taken.push((object.path.clone(), item.bookmark_json + &item.other_bookmarks_json.concat()));
+        let replaces = object.version.ends_with(".5");
+        let marks = vec![ObjectMark {
+            bookmark_json: format!("end of {}", object.version),
+            object: Some(object),
+            whole: true,
+            replaces,
+        }];
         h.write(CheckpointRequest { marks, ..checkpoint(&task, 1, 1) }).await.unwrap();
         h.end(fence, &task, Outcome::Done, true).await;
     }
@@ -83,6 +93,32 @@ async fn a_job_in_flight_never_overwrites_an_edit(h: &Harness) {
     assert!(fingerprints(h, &next).await.is_empty());
 }
 
+async fn a_cancelled_job_leaves_its_fingerprints_and_no_state(h: &Harness) {
+    let fence = h.lead(Takeover::Unspecified).await;
+    let job = h.start(&fence, stateful(false), &[object("x", "1")]).await;
+    h.change(&job, stop(JobState::Paused)).await.unwrap();
+    h.finish(&fence, &job, "").await;
+    assert_eq!(h.change(&job, stop(JobState::Cancelled)).await.unwrap().state(), JobState::Stopping);
+    assert_eq!(h.finish(&fence, &job, r#"{"latestTime":5}"#).await.state(), JobState::Cancelled);
+    assert_eq!(get(h).await.state.unwrap().json, "");
+    assert_eq!(fingerprints(h, &h.start(&fence, stateful(false), &[]).await).await, [7]);
+}
+
+async fn a_gap_is_known_until_its_job_is_deleted(h: &Harness) {
+    let fence = h.lead(Takeover::Unspecified).await;
+    let parked = h.start(&fence, stateful(false), &[object("x", "1")]).await;
+    while let Some(task) = h.claim(&fence, &parked).await {
+        h.end(&fence, &task, Outcome::Permanent, true).await;
+    }
+    h.finish(&fence, &parked, "{}").await;
+    let next = h.start(&fence, stateful(false), &[]).await;
+    let follows_gaps =
+        async || query::plan(&mut h.store.db.read().await.unwrap(), &next, "").await.unwrap().follows_gaps;
+    assert!(follows_gaps().await);
+    h.change(&parked, change_job_request::Change::Delete(Default::default())).await.unwrap();
+    assert!(!follows_gaps().await);
+}
+
 async fn edits_keep_digits_history_and_etags(h: &Harness) {
     let etag = h.write(set(r#"{"id": 30000000000000001}"#, "")).await.unwrap().state.unwrap().etag;
     h.write(set(r#"{"id": 2}"#, &etag)).await.unwrap();
@@ -121,4 +157,26 @@ async fn a_later_job_takes_over_a_parked_object(h: &Harness) {
     assert_eq!(collect(h, &fence, &[object("cut", "2")]).await.len(), 1);
     assert_eq!(h.task(&job, 1).await.state(), TaskState::Superseded);
     assert_eq!(h.change(&job, resume(true)).await.unwrap_err().code(), Code::FailedPrecondition);
+}
+
+fn file(path: &str, version: &str, modified: u32) -> WorkItem {
+    WorkItem { fields_json: format!(r#"{{"mtime":{modified}}}"#), ..object(path, version) }
+}
+
+async fn a_rotated_file_is_offered_its_bookmark_even_after_its_path_was_read_again(h: &Harness) {
+    let fence = h.lead(Takeover::Unspecified).await;
+    collect(h, &fence, &[file("/a", "7-10-100.0", 100), file("/b", "8-10-100.0", 100)]).await;
+    let live = [file("/a", "9-5-200.5", 200), file("/b", "8-0-200.5", 200)];
+    collect(h, &fence, &live).await;
+    let listing = [&live[..], &[file("/renamed", "7-10-150.0", 100), file("/b.1.gz", "6-4-150.0", 150)]].concat();
+    let taken = collect(h, &fence, &listing).await;
+    assert_eq!(taken[0], ("/renamed".into(), "end of 7-10-100.0".into()));
+    assert_eq!(taken[1], ("/b.1.gz".into(), "end of 8-0-200.5end of 8-10-100.0".into()));
+    assert_eq!(get(h).await.tracked_objects, 4);
+}
+
+async fn a_new_file_on_a_used_inode_is_offered_no_bookmark(h: &Harness) {
+    let fence = h.lead(Takeover::Unspecified).await;
+    collect(h, &fence, &[file("/monday", "7-10-100.0", 100)]).await;
+    assert_eq!(collect(h, &fence, &[file("/tuesday", "7-10-200.0", 200)]).await, [("/tuesday".into(), String::new())]);
 }

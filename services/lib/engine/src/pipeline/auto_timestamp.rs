@@ -50,12 +50,15 @@ impl AutoTimestamp {
 
     fn find(&self, text: &str, clock: &Clock) -> Option<i64> {
         let text = &text[text.char_indices().nth(self.conf.offset)?.0..];
-        let cx = Context { zone: &self.usual.zone, reference_ms: clock.reference_ms };
+        let cx = Context::new(&self.usual.zone, clock.reference_ms);
         let by_pattern = |(regex, format): &(JsRegex, Format)| {
             let found = regex.captures(text)?.into_iter().take(2).flatten().last()?;
             format.parse(&text[found], &cx)
         };
-        self.patterns.iter().find_map(by_pattern).or_else(|| self.usual.find(text, &Layout::Text, |_| None, clock))
+        self.patterns
+            .iter()
+            .find_map(by_pattern)
+            .or_else(|| self.usual.find(text, &Layout::Text, |_| None, clock, false))
     }
 }
 

@@ -28,6 +28,13 @@ pub struct Chunk {
     pub idle: bool,
 }
 
+impl Chunk {
+    /// The text of each record.
+    pub(super) fn raws(&self) -> impl Iterator<Item = &str> {
+        self.records.iter().map(|range| &self.text[range.start as usize..range.end as usize])
+    }
+}
+
 /// How a record gives fields.
 #[derive(Clone)]
 pub enum Layout {

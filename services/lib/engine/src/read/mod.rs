@@ -6,6 +6,7 @@
 mod breaker;
 mod chunk;
 mod columns;
+mod date_order;
 mod decompress;
 mod parquet;
 mod position;

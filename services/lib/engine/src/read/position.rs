@@ -17,6 +17,9 @@ pub struct Position {
     pub(super) unterminated: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) state: Option<State>,
+    /// Whether the day comes first in `06/12/2024`, once the stream has shown it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) day_first: Option<bool>,
 }
 
 impl Position {

@@ -5,7 +5,7 @@ use std::io;
 use serde_json::Value;
 use trawl_expr::Map;
 
-use super::breaker::{Breaker, Ending, Input, write_compact};
+use super::breaker::{Breaker, Input, write_compact};
 use super::{Chunk, Layout, ReadError, Rule, Rules, Text, event_too_large};
 use crate::event::{Event, RAW};
 use crate::json::{self, Field, Keys};
@@ -35,8 +35,7 @@ impl Rules {
         let (mut text, mut records, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
         let (mut event, mut keys) = (Event::new(), Keys::default());
         let needs_scope = self.read_fields();
-        for (number, range) in (chunk.first_record..).zip(&chunk.records) {
-            let stored = &chunk.text[range.start as usize..range.end as usize];
+        for (number, stored) in (chunk.first_record..).zip(chunk.raws()) {
             crate::lake::load(stored, &mut event);
             if !is_owed(number, event.timestamp()) {
                 continue;
@@ -120,9 +119,7 @@ fn member(name: &str, value: Field<'_>, out: &mut Vec<u8>) {
 fn pieces(mut breaker: Breaker, raw: &[u8], keys: &mut Keys) -> io::Result<Vec<Piece>> {
     let (mut pieces, mut used) = (Vec::new(), 0);
     while let Some(text) = raw.get(used..).filter(|text| !text.is_empty()) {
-        let (offset, lookahead) = (used as u64, super::text_reader::LOOKAHEAD);
-        let batch =
-            breaker.run(&Input { text, offset, ending: Ending::Closed, lookahead, may_grow: false, opener: None })?;
+        let batch = breaker.run(&Input { offset: used as u64, ..Input::whole(text) })?;
         for (index, range) in batch.records.iter().enumerate() {
             let (bytes, mut compact) = (&text[range.start as usize..range.end as usize], Vec::new());
             if batch.spaced.binary_search(&index).is_ok() {

@@ -11,7 +11,7 @@ use trawl_model::Catalog;
 use trawl_model::config::{self, Collector};
 
 use super::breaker::{Boundary, Breaker, Csv, Delimited, Dialect, Header, Json, Target};
-use super::timestamp::{Bounds, Method, Timing};
+use super::timestamp::{Bounds, Method, Spelling, Timing};
 use super::{Clock, EVENT_LIMIT, Layout};
 use crate::lake::Sieve;
 use crate::pipeline::Pipeline;
@@ -35,9 +35,16 @@ pub struct Rule {
     layout: Layout,
     /// Events bring a `_time` that was settled when they were stored.
     keeps_stored_time: bool,
+    /// The stream writes the 6th of December as `06/12/2024`.
+    pub(super) day_first: bool,
 }
 
 impl Rule {
+    fn new(name: &str, timing: Arc<Timing>, layout: Layout) -> Rule {
+        let (name, fields) = (name.to_owned(), Vec::new());
+        Rule { name, fields, parser: None, timing, layout, keeps_stored_time: false, day_first: false }
+    }
+
     /// An event's own time in epoch milliseconds, or `None` if it has none or one out of bounds.
     ///
     /// `field(name)` gives the JSON text of a top-level member. It is asked only when the layout is [`Layout::Json`].
@@ -49,7 +56,11 @@ impl Rule {
         {
             return Some((seconds * 1000.0).round() as i64);
         }
-        self.timing.find(raw, &self.layout, field, clock)
+        self.timing.find(raw, &self.layout, field, clock, self.day_first)
+    }
+
+    pub(super) fn spelling(&self, raw: &str) -> Spelling {
+        self.timing.spelling(raw, &self.layout)
     }
 
     /// Makes `rule` fit a chunk's columns, which it needs in order to find the time column.
@@ -57,7 +68,7 @@ impl Rule {
         let fits = match (&rule.layout, layout) {
             (Layout::Columns(known), Layout::Columns(columns)) => Arc::ptr_eq(known, columns),
             (_, Layout::Columns(columns)) => {
-                rule.timing.field.is_none() && !columns.names().iter().any(|name| name == "_time")
+                rule.timing.field.is_none() && !columns.names().iter().any(|name| name.eq_ignore_ascii_case("_time"))
             }
             _ => true,
         };
@@ -72,7 +83,7 @@ impl Rule {
 }
 
 /// A rule, and a breaker that has seen nothing yet.
-type Choice = (Arc<Rule>, Breaker);
+pub(super) type Choice = (Arc<Rule>, Breaker);
 
 /// How one collector's streams are read.
 pub struct Rules {
@@ -182,14 +193,7 @@ impl Rules {
 fn default_rule() -> Choice {
     let (length, zone) = (DEFAULT_SEARCH_LENGTH, TimeZone::UTC);
     let timing = Arc::new(Timing { anchor: None, method: Method::Auto, length, zone, field: None, bounds: None });
-    let rule = Rule {
-        name: "default".into(),
-        fields: Vec::new(),
-        parser: None,
-        timing,
-        layout: Layout::Text,
-        keeps_stored_time: false,
-    };
+    let rule = Rule::new("default", timing, Layout::Text);
     (Arc::new(rule), Breaker::Delimited(Delimited::new(Boundary::UnindentedLine, DEFAULT_MAX_EVENT_BYTES)))
 }
 
@@ -198,8 +202,7 @@ fn compile(name: &str, rule: &config::Rule, env: &Env) -> Result<Choice, String>
     let breaker = breaker(rule, &timing)?;
     let fields = rule.fields.iter().map(|field| (field.name.clone(), Expr::or_literal(&field.value))).collect();
     let parser = rule.parser.as_ref().map(|conf| Pipeline::parser(conf).map(Arc::new)).transpose()?;
-    let rule =
-        Rule { name: name.to_owned(), fields, parser, timing, layout: breaker.layout(), keeps_stored_time: false };
+    let rule = Rule { fields, parser, ..Rule::new(name, timing, breaker.layout()) };
     Ok((Arc::new(rule), breaker))
 }
 

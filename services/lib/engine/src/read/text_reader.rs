@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use trawl_expr::Map;
 
-use super::breaker::{Batch, Breaker, Ending, Input, is_line_break, write_compact};
+use super::breaker::{Batch, Breaker, CTRL_Z, Ending, Growth, Input, LOOKAHEAD, is_line_break, write_compact};
 use super::chunk::rewrite;
 use super::position::probe_text;
 use super::reader::Findings;
+use super::rules::Choice;
 use super::stream::{Buffer, Filled, Opener, Window};
 use super::{Chunk, EVENT_LIMIT, Position, Rule, Rules, Text, event_too_large};
-
-pub(super) const LOOKAHEAD: usize = 16 << 10;
 
 /// The window, and what is known of the text that follows it.
 struct Feed {
@@ -26,6 +25,10 @@ struct Feed {
 }
 
 impl Feed {
+    fn new(window: Window, stale_after: Option<Duration>) -> Feed {
+        Feed { window, ending: Ending::Open, failure: None, silence: stale_after.map(|limit| (Instant::now(), limit)) }
+    }
+
     fn fill(&mut self) {
         let before = self.window.unused().len();
         let filled = self.window.fill_up(self.silence.is_some());
@@ -63,9 +66,11 @@ impl Feed {
 pub struct TextReader {
     feed: Feed,
     opener: Opener,
-    may_grow: bool,
+    growth: Growth,
     rule: Arc<Rule>,
     breaker: Breaker,
+    /// The breaker as it was before it had seen anything.
+    fresh_breaker: Breaker,
     records: u64,
     /// The breaker has used all that it can of the window.
     starved: bool,
@@ -83,27 +88,45 @@ impl TextReader {
         may_grow: bool,
         findings: &mut Findings,
     ) -> io::Result<TextReader> {
+        let is_live = opener.body.is_live();
+        let growth = match may_grow && !is_live {
+            true if bytes.is_plain() => Growth::ByBytes,
+            true => Growth::ByLines,
+            false => Growth::Finished,
+        };
         let mut window = opener.decode(bytes)?;
-        let mut resumed = None;
         if let Some(position) = resume {
-            let (rule, mut breaker) = match rules.named(&position.rule) {
+            let choice = match rules.named(&position.rule) {
                 Some(stored) => stored,
                 None => rules.choose(scope, window.peek(rules.head_length)?),
             };
+            let mut breaker = choice.1.clone();
             if go_to(position, &mut window, &opener)? && breaker.restore(position.state.as_ref(), &opener)? {
-                findings.restarted = false;
-                resumed = Some(((rule, breaker), position.records));
-            } else {
-                window = opener.text()?;
+                (findings.restarted, findings.rule_name) = (false, choice.0.name.clone());
+                let reader = TextReader::new(Feed::new(window, None), opener, growth, choice);
+                return Ok(TextReader { breaker, records: position.records, ..reader });
             }
+            window = opener.text()?;
         }
-        let silence = opener.body.is_live().then(|| (Instant::now(), rules.stale_after));
-        let mut feed = Feed { window, ending: Ending::Open, failure: None, silence };
-        let ((rule, breaker), records) =
-            resumed.unwrap_or_else(|| (rules.choose(scope, feed.head(rules.head_length)), 0));
-        findings.rule_name.clone_from(&rule.name);
+        let mut feed = Feed::new(window, is_live.then_some(rules.stale_after));
+        let choice = rules.choose(scope, feed.head(rules.head_length));
+        findings.rule_name.clone_from(&choice.0.name);
+        Ok(TextReader::new(feed, opener, growth, choice))
+    }
+
+    fn new(feed: Feed, opener: Opener, growth: Growth, (rule, breaker): Choice) -> TextReader {
         let starved = feed.ending == Ending::Open && feed.window.unused().len() < Buffer::FULL_SIZE / 2;
-        Ok(TextReader { feed, opener, may_grow, rule, breaker, records, starved, owes_idle: false })
+        let fresh_breaker = breaker.clone();
+        TextReader { feed, opener, growth, rule, breaker, fresh_breaker, records: 0, starved, owes_idle: false }
+    }
+
+    /// A second reader of the stream, at its start, unless it is live.
+    pub fn again(&self) -> io::Result<Option<TextReader>> {
+        if self.opener.body.is_live() {
+            return Ok(None);
+        }
+        let choice = (self.rule.clone(), self.fresh_breaker.clone());
+        Ok(Some(TextReader::new(Feed::new(self.opener.text()?, None), self.opener.clone(), self.growth, choice)))
     }
 
     pub fn next_chunk(&mut self, findings: &mut Findings) -> io::Result<Option<Chunk>> {
@@ -121,12 +144,16 @@ impl TextReader {
                 self.feed.fill();
             }
             let Feed { window, ending, silence, failure } = &mut self.feed;
+            let (text, growth) = match window.unused() {
+                [text @ .., CTRL_Z] if *ending == Ending::Closed => (text, self.growth.min(Growth::ByLines)),
+                text => (text, self.growth),
+            };
             let mut batch = self.breaker.run(&Input {
-                text: window.unused(),
+                text,
                 offset: window.offset(),
                 ending: *ending,
                 lookahead: LOOKAHEAD,
-                may_grow: self.may_grow && silence.is_none(),
+                growth,
                 opener: silence.is_none().then_some(&self.opener),
             })?;
             if batch.records.iter().any(|record| record.len() > EVENT_LIMIT) {
@@ -182,6 +209,7 @@ impl TextReader {
                 rule: self.rule.name.clone(),
                 unterminated: batch.unterminated.map(|length| length as u64),
                 state: self.breaker.state(),
+                day_first: None,
             },
             idle,
         }
@@ -195,7 +223,7 @@ fn go_to(position: &Position, window: &mut Window, opener: &Opener) -> io::Resul
     }
     match position.unterminated {
         // The last event has got longer, and is read again so that it arrives whole.
-        Some(length) if window.peek(1)?.first().is_some_and(|&next| !is_line_break(next)) => {
+        Some(length) if window.peek(1)?.first().is_some_and(|&next| !is_line_break(next) && next != CTRL_Z) => {
             *window = opener.text()?;
             window.skip_to(position.offset.saturating_sub(length))
         }

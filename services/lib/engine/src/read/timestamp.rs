@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use jiter::Jiter;
 use memchr::memmem::Finder;
 use trawl_expr::JsRegex;
-use trawl_expr::time::{self, Context, Format};
+use trawl_expr::time::{self, Context, Format, NumericDate};
 use trawl_model::time::resolve;
 
 use super::Layout;
@@ -37,6 +37,13 @@ pub enum Method {
     Current,
 }
 
+pub(super) enum Spelling {
+    Undated,
+    /// It can be read in only one way, whatever its numbers.
+    Plain,
+    Numeric(NumericDate),
+}
+
 /// A rule's timestamp settings.
 pub struct Timing {
     /// `None` is the default, the start of the event.
@@ -57,30 +64,53 @@ impl Timing {
         layout: &Layout,
         scanned: impl Fn(&str) -> Option<&'a str>,
         clock: &Clock,
+        day_first: bool,
+    ) -> Option<i64> {
+        let cx = Context { day_first, ..Context::new(&self.zone, clock.reference_ms) };
+        let found = self.search(raw, layout, scanned, &cx)?;
+        self.bounds.as_ref().is_none_or(|bounds| bounds.at(clock.now_ms, &self.zone).contains(&found)).then_some(found)
+    }
+
+    /// How an event's time is written, in bounds or not.
+    pub(super) fn spelling(&self, raw: &str, layout: &Layout) -> Spelling {
+        let witness = Cell::new(None);
+        let cx = Context { witness: Some(&witness), ..Context::new(&self.zone, 0) };
+        let unscanned = if matches!(layout, Layout::Json) { &Layout::JsonRaw } else { layout };
+        match self.search(raw, unscanned, |_| None, &cx) {
+            Some(_) => witness.get().map_or(Spelling::Plain, Spelling::Numeric),
+            None => Spelling::Undated,
+        }
+    }
+
+    #[inline]
+    fn search<'a>(
+        &self,
+        raw: &'a str,
+        layout: &Layout,
+        scanned: impl Fn(&str) -> Option<&'a str>,
+        cx: &Context,
     ) -> Option<i64> {
         if matches!(self.method, Method::Current) {
             return None;
         }
-        let cx = Context { zone: &self.zone, reference_ms: clock.reference_ms };
         let from_fields = match layout {
-            Layout::Json => self.in_members(&cx, |name, _| scanned(name)),
+            Layout::Json => self.in_members(cx, |name, _| scanned(name)),
             Layout::Columns(columns) => {
                 let name = self.field.as_deref().or(self.anchor.is_none().then_some(OWN_TIME[0]));
-                name.and_then(|name| self.in_value(&columns.value(raw, name)?, &cx))
+                name.and_then(|name| self.in_value(&columns.value(raw, name)?, cx))
             }
-            Layout::JsonRaw | Layout::Text if raw.starts_with('{') => self.in_members(&cx, |name, key| {
+            Layout::JsonRaw | Layout::Text if raw.starts_with('{') => self.in_members(cx, |name, key| {
                 // Most names are absent, which a search shows far sooner than a parse.
                 key.map_or(Some(0), |key| key.find(raw.as_bytes())).and_then(|_| member(raw, name))
             }),
             Layout::JsonRaw | Layout::Text => None,
         };
-        let found = from_fields.or_else(|| self.in_text(raw, &cx))?;
-        self.bounds.as_ref().is_none_or(|bounds| bounds.at(clock.now_ms, &self.zone).contains(&found)).then_some(found)
+        from_fields.or_else(|| self.in_text(raw, cx))
     }
 
     /// Whether a line has a timestamp, in bounds or not.
     pub fn occurs_in(&self, line: &str) -> bool {
-        self.in_text(line, &Context { zone: &self.zone, reference_ms: 0 }).is_some()
+        self.in_text(line, &Context::new(&self.zone, 0)).is_some()
     }
 
     /// `member` is given a name and, for the fixed names, a searcher for it as a key.

@@ -6,6 +6,7 @@ mod functions;
 mod latest;
 mod partitions;
 mod pipelines;
+mod steering;
 mod tracking;
 
 use std::io::{self, Cursor, Write};
@@ -159,6 +160,7 @@ pub(crate) fn input(content: impl AsRef<[u8]>) -> Input {
         fields: Default::default(),
         reference_ms: None,
         resume: None,
+        other_bookmarks: Vec::new(),
         may_grow: false,
         identity: Default::default(),
     }

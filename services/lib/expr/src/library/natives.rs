@@ -10,10 +10,10 @@ use rquickjs::prelude::Func;
 use rquickjs::{Ctx, Object, Result};
 use uuid::Uuid;
 
-use super::{bytes, community_id, lookup, xml};
-use crate::Env;
+use super::{bytes, community_id, lookup};
 use crate::engine::{Bytes, Json, Text};
 use crate::time::{self, Format};
+use crate::{Env, xml};
 
 pub(super) fn object<'js>(ctx: &Ctx<'js>, env: &Env) -> Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;
@@ -40,8 +40,9 @@ pub(super) fn object<'js>(ctx: &Ctx<'js>, env: &Env) -> Result<Object<'js>> {
     native.set("compress", Func::from(|format: Text, data: Bytes| Bytes(bytes::compress(&format.0, &data.0))))?;
     native
         .set("decompress", Func::from(|format: Text, data: Bytes| bytes::decompress(&format.0, &data.0).map(Bytes)))?;
-    let parse_xml = |text: Text, attributes: bool, metadata: bool, non_values: Vec<String>| {
-        xml::parse(&text.0, &xml::Keep { attributes, metadata, non_values }).map(Json)
+    let parse_xml = |text: Text, attributes: bool, namespaces: bool, non_values: Vec<String>| {
+        let keep = xml::Keep { text_as: "value", attributes, namespaces, non_values: &non_values };
+        xml::parse(&text.0, &keep).ok().map(|document| Json(document.into()))
     };
     native.set("parseXml", Func::from(parse_xml))?;
 
@@ -65,7 +66,7 @@ fn add_time(native: &Object, local: &TimeZone) -> Result<()> {
     let zone = move |name: Text| time::zone(&name.0, &local).ok();
     let instant = |ms: f64| Timestamp::from_millisecond(ms as i64).ok().filter(|_| ms.is_finite());
     fn today(zone: &TimeZone) -> time::Context<'_> {
-        time::Context { zone, reference_ms: Timestamp::now().as_millisecond() }
+        time::Context::new(zone, Timestamp::now().as_millisecond())
     }
 
     let named = zone.clone();

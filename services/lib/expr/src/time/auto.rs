@@ -12,6 +12,10 @@ use super::zone::WrittenZone;
 pub fn find(text: &str, cx: &Context) -> Option<i64> {
     let bytes = text.as_bytes();
     let (mut date_only, mut epoch) = (None, None);
+    let chosen = |(ms, numbers)| {
+        cx.witness.inspect(|witness| witness.set(numbers));
+        ms
+    };
     let mut opening = true;
     let mut at = 0;
     while let Some(&first) = bytes.get(at) {
@@ -21,29 +25,50 @@ pub fn find(text: &str, cx: &Context) -> Option<i64> {
         }
         let start = Cursor::new(text, at);
         let numeric = first.is_ascii_digit();
-        let written = if numeric { starting_with_number(start) } else { starting_with_month(start) };
-        if let Some(Written { civil, has_clock }) = written
+        let written = if numeric { starting_with_number(start, cx.day_first) } else { starting_with_month(start) };
+        if let Some(Written { civil, has_clock, numbers }) = written
             && let Some(ms) = civil.resolve(cx)
         {
             if has_clock || opening {
-                return Some(ms);
+                return Some(chosen((ms, numbers)));
             }
-            date_only = date_only.or(Some(ms));
+            date_only = date_only.or(Some((ms, numbers)));
         }
         opening = false;
         let stands_alone = at == 0 || !(bytes[at - 1].is_ascii_alphabetic() || bytes[at - 1] == b'.');
         if numeric && stands_alone && epoch.is_none() {
             epoch = epoch_number(start);
         }
-        let same_run = if numeric { u8::is_ascii_digit } else { u8::is_ascii_alphabetic };
-        at += bytes[at..].iter().take_while(|byte| same_run(byte)).count();
+        at += match numeric {
+            true => bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count(),
+            false => bytes[at..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count(),
+        };
     }
-    date_only.or(epoch)
+    date_only.map(chosen).or(epoch)
+}
+
+/// A date such as `06/12/2024` or `06-12-2024`, whose spelling does not say which number is the month.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NumericDate {
+    /// The day or the month.
+    pub first: i8,
+    /// The month or the day.
+    pub second: i8,
+    /// In full.
+    pub year: i16,
+}
+
+impl NumericDate {
+    /// Whether the day comes first, if one of the numbers is too large for a month.
+    pub fn shows_day_first(self) -> Option<bool> {
+        (self.first.max(self.second) > 12).then_some(self.first > 12)
+    }
 }
 
 struct Written {
     civil: Civil,
     has_clock: bool,
+    numbers: Option<NumericDate>,
 }
 
 impl Written {
@@ -57,7 +82,7 @@ impl Written {
             return None;
         }
         let civil = Civil { year: Some(year), month, day, clock: clock.unwrap_or_default() };
-        Some(Written { civil, has_clock: clock.is_some() })
+        Some(Written { civil, has_clock: clock.is_some(), numbers: None })
     }
 }
 
@@ -66,12 +91,12 @@ fn is_recent(year: i32) -> bool {
 }
 
 #[inline]
-fn starting_with_number(mut c: Cursor) -> Option<Written> {
+fn starting_with_number(mut c: Cursor, day_first: bool) -> Option<Written> {
     let start = c.at;
     let first = c.digits(1, 8)? as i32;
     match c.at - start {
         4 => year_first(first, c),
-        1 | 2 => day_then_name(first, c).or_else(|| year_last(first, c)),
+        1 | 2 => day_then_name(first, c).or_else(|| year_last(first, c, day_first)),
         8 => compact(first, c),
         _ => None,
     }
@@ -100,6 +125,7 @@ fn compact(date: i32, mut c: Cursor) -> Option<Written> {
     Some(Written {
         civil: Civil { year: Some(year), month: date / 100 % 100, day: date % 100, clock },
         has_clock: true,
+        numbers: None,
     })
 }
 
@@ -124,23 +150,25 @@ fn day_then_name(day: i32, mut c: Cursor) -> Option<Written> {
         }
     }
     let clock = clock_after_date(&mut after_month)?;
-    Some(Written { civil: Civil { year: None, month, day, clock }, has_clock: true })
+    Some(Written { civil: Civil { year: None, month, day, clock }, has_clock: true, numbers: None })
 }
 
-/// `06/12/2024` and `06-12-2024` (month first, unless that cannot be), `12.06.2024` (day first), `6/12/24 16:23`.
-fn year_last(first: i32, mut c: Cursor) -> Option<Written> {
+/// `06/12/2024` and `06-12-2024` (in the given order, unless that cannot be), `12.06.2024` (day first), `6/12/24 16:23`.
+fn year_last(first: i32, mut c: Cursor, day_first: bool) -> Option<Written> {
     let separator = c.one_of(b"/-.")?;
     let second = c.number(1, 2)?;
     c.one_of(&[separator])?;
-    let day_first = first > 12 || (separator == b'.' && second <= 12);
+    let (year, is_short) = match c.number(4, 4) {
+        Some(year) if is_recent(year) => (year, false),
+        None if separator == b'/' => (full_year(c.number(2, 2)?), true),
+        _ => return None,
+    };
+    let (numbers, is_dotted) =
+        (NumericDate { first: first as i8, second: second as i8, year: year as i16 }, separator == b'.');
+    let day_first = numbers.shows_day_first().unwrap_or(day_first || is_dotted);
     let (month, day) = if day_first { (second, first) } else { (first, second) };
-    match c.number(4, 4) {
-        Some(year) => Written::dated(year, month, day, c).filter(|_| is_recent(year)),
-        None if separator == b'/' => {
-            Written::dated(full_year(c.number(2, 2)?), month, day, c).filter(|written| written.has_clock)
-        }
-        None => None,
-    }
+    let written = Written::dated(year, month, day, c).filter(|written| written.has_clock || !is_short)?;
+    Some(Written { numbers: (!is_dotted).then_some(numbers), ..written })
 }
 
 /// `June 12, 2024 2:23 PM`, syslog's `Jun 12 16:23:01`, and ctime's `Jun 12 16:23:01 UTC 2024`.
@@ -165,7 +193,7 @@ fn starting_with_month(mut c: Cursor) -> Option<Written> {
     if year.is_some() && clock.zone.is_none() {
         clock.zone = zone_after_time(&mut c);
     }
-    Some(Written { civil: Civil { year, month, day, clock }, has_clock: true })
+    Some(Written { civil: Civil { year, month, day, clock }, has_clock: true, numbers: None })
 }
 
 fn month_name(c: &mut Cursor) -> Option<i32> {

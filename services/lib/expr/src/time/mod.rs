@@ -11,9 +11,11 @@ mod format_parse;
 mod tests;
 mod zone;
 
+use std::cell::Cell;
+
 use jiff::tz::TimeZone;
 
-pub use auto::find;
+pub use auto::{NumericDate, find};
 pub use format::Format;
 pub use zone::{UnknownZone, zone};
 
@@ -24,6 +26,17 @@ pub struct Context<'a> {
     pub zone: &'a TimeZone,
     /// A missing year is the one that puts the time nearest to this.
     pub reference_ms: i64,
+    /// `06/12/2024` is in December.
+    pub day_first: bool,
+    /// Is told if the time that [`find`] gives was written like that.
+    pub witness: Option<&'a Cell<Option<NumericDate>>>,
+}
+
+impl Context<'_> {
+    /// One in which the month comes first.
+    pub fn new(zone: &TimeZone, reference_ms: i64) -> Context<'_> {
+        Context { zone, reference_ms, day_first: false, witness: None }
+    }
 }
 
 /// Reads a number as epoch seconds, milliseconds, microseconds or nanoseconds, whichever puts it before the year 5138.

@@ -13,7 +13,7 @@ fn ms(iso: &str) -> i64 {
 }
 
 fn in_utc(reference: &str) -> Context<'static> {
-    Context { zone: &UTC, reference_ms: ms(reference) }
+    Context::new(&UTC, ms(reference))
 }
 
 #[track_caller]
@@ -144,7 +144,7 @@ fn the_default_zone_applies_to_times_without_one() {
         ("Local", "2024-06-12 10:00", "2024-06-12T01:00Z"),
     ] {
         let zone = zone(name, &TimeZone::get("Asia/Tokyo").unwrap()).unwrap();
-        assert_eq!(find(text, &Context { zone: &zone, reference_ms: 0 }), Some(ms(expected)), "{name} {text}");
+        assert_eq!(find(text, &Context::new(&zone, 0)), Some(ms(expected)), "{name} {text}");
     }
     assert!(zone("Mars/Olympus", &UTC).is_err());
 }
@@ -227,7 +227,7 @@ proptest! {
         reference_ms: i64,
     ) {
         let format = Format::new(&pattern);
-        for cx in [Context { zone: &UTC, reference_ms }, in_utc("2024-07-01T00:00Z")] {
+        for cx in [Context::new(&UTC, reference_ms), in_utc("2024-07-01T00:00Z")] {
             for found in [find(&text, &cx), format.find(&text, &cx)].into_iter().flatten() {
                 prop_assert!(Timestamp::from_millisecond(found).is_ok());
             }

@@ -6,6 +6,14 @@ use super::Objects;
 use crate::location::{check_not_private, real_path};
 use crate::{Failure, output_root};
 
+/// An output that names a file would be passed over as the job's own, and perhaps leave nothing to show the mistake.
+pub fn check_outputs(source: &Objects) -> Result<(), Failure> {
+    match source.cx.outputs.iter().map(|output| output.trim_end_matches('/')).find(|it| text_to_path(it).is_file()) {
+        Some(file) => Err(Failure::permanent(format!("the output must be a folder, but {file} is a file"))),
+        None => Ok(()),
+    }
+}
+
 /// What a walk passes over.
 pub struct OwnFiles {
     /// The keys of files and folders under the base, with no slash at their end.

@@ -1,19 +1,23 @@
 //! Discovery: one listing for each folder that the path's tokens lead to, then everything below.
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use tokio_util::task::AbortOnDropHandle;
 use trawl_model::config::LogLevel;
 use trawl_storage::{Depth, Entry, Error, ErrorKind, Object};
 
 use super::Objects;
-use super::own_files::OwnFiles;
+use super::own_files::{OwnFiles, check_outputs};
 use super::selector::Captures;
 use crate::{Failure, Found, Log};
 
 /// How many things of one kind the log names, before it only counts them.
 const NAMED: u64 = 20;
+/// How many of a folder's subfolders are asked for at once, so that their round trips overlap.
+const SIBLINGS: usize = 32;
 
 pub async fn discover(source: &Objects, found: &mut dyn Found, log: &dyn Log) -> Result<(), Failure> {
+    check_outputs(source)?;
     let mut walk = Walk { source, found, log, tally: Tally::default() };
     let template = &source.selector.template;
     let may_be_file = template.segments.is_empty() && !template.ends_in_folder && !source.base.is_empty();
@@ -70,20 +74,29 @@ impl Walk<'_> {
             Some(segment) => store.entries(&format!("{folder}{}", segment.name_start), Depth::Level),
             None => store.entries(&folder, if *recurse { Depth::Recursive } else { Depth::Level }),
         };
-        Listing { folder, depth, captures, entries }
+        // The first page is fetched while other folders are walked.
+        let begun = AbortOnDropHandle::new(tokio::spawn(entries.fuse().into_future()));
+        let entries = begun.map(|begun| match begun {
+            Ok((first, rest)) => stream::iter(first).chain(rest).boxed(),
+            Err(error) => stream::iter([Err(error.into())]).boxed(),
+        });
+        Listing { folder, depth, captures, entries: entries.flatten_stream().boxed() }
     }
 
     /// Walks everything whose key starts with `start`.
     async fn run(&mut self, start: String) -> Result<(), Failure> {
         let own = OwnFiles::under(&start, self.source)?;
         let mut open = vec![self.listing(start, 0, Captures::default())];
+        let mut below = Vec::new();
         while let Some(listing) = open.last_mut() {
             match listing.entries.next().await {
                 Some(Ok(entry)) => {
                     self.tally.listed += 1;
                     if !own.contains(entry.key()) {
-                        let below = self.visit(entry, &listing.folder, listing.depth, &listing.captures).await?;
-                        open.extend(below);
+                        below.extend(self.visit(entry, &listing.folder, listing.depth, &listing.captures).await?);
+                    }
+                    if below.len() < SIBLINGS {
+                        continue;
                     }
                 }
                 Some(Err(error)) if listing.depth == 0 || error.kind == ErrorKind::Transient => {
@@ -93,6 +106,7 @@ impl Walk<'_> {
                 Some(Err(error)) if error.kind != ErrorKind::Missing => self.tally.unreadable(error, self.log),
                 Some(Err(_)) | None => drop(open.pop()),
             }
+            open.extend(below.drain(..).rev());
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use memchr::{memchr2, memchr3};
 
-use super::{Batch, Input, csv_header};
-use crate::read::columns::{Columns, Splitter};
+use super::{Batch, CTRL_Z, Input, csv_header, is_blank};
+use crate::read::columns::{Columns, MAX_CELLS, Splitter, find_char};
 use crate::read::position::State;
 
 /// The special characters of a CSV file. The quote and the escape are ASCII.
@@ -75,11 +75,13 @@ impl Dialect {
         let mut rest = Some(row);
         let is_padding = move |c: char| self.is_padded && c == ' ';
         std::iter::from_fn(move || {
-            let (mut value, after) = self.unquote(rest?.trim_start_matches(is_padding));
-            let (plain, next) = after.split_once(self.delimiter).map_or((after, None), |(a, b)| (a, Some(b)));
-            rest = next;
-            value += plain.trim_end_matches(is_padding);
-            Some(value)
+            let cell = rest?.trim_start_matches(is_padding);
+            let quoted = (cell.as_bytes().first() == Some(&self.quote)).then(|| self.unquote(cell));
+            let after = quoted.as_ref().map_or(cell, |(_, after)| after);
+            let end = find_char(after, self.delimiter);
+            rest = end.map(|end| &after[end + self.delimiter.len_utf8()..]);
+            let plain = after[..end.unwrap_or(after.len())].trim_end_matches(is_padding);
+            Some(quoted.map_or(plain.into(), |(value, _)| value + plain))
         })
     }
 
@@ -108,10 +110,12 @@ impl Dialect {
         out.push(quote);
     }
 
-    /// Whether a row holds no value, like the `,,,` that a spreadsheet writes for an empty one.
+    /// Whether a row holds no value, like the `,,,` that a spreadsheet writes for an empty one, or a Markdown fence.
     pub(super) fn is_blank(&self, row: &[u8]) -> bool {
         !row.iter().any(u8::is_ascii_alphanumeric)
-            && self.cells(&String::from_utf8_lossy(row)).all(|cell| cell.trim().is_empty())
+            && (row == b"```"
+                || is_blank(row)
+                || self.cells(&String::from_utf8_lossy(row)).all(|cell| cell.trim().is_empty()))
     }
 }
 
@@ -119,11 +123,13 @@ impl Dialect {
 pub struct Csv {
     dialect: Dialect,
     columns: Option<Arc<Columns>>,
+    /// The first word of the header, which spares nearly every other row a comparison with all of it.
+    first_word: Vec<u8>,
 }
 
 impl Csv {
     pub fn new(dialect: Dialect) -> Csv {
-        Csv { dialect, columns: None }
+        Csv { dialect, columns: None, first_word: Vec::new() }
     }
 
     pub(super) fn run(&mut self, input: &Input, batch: &mut Batch) {
@@ -137,19 +143,37 @@ impl Csv {
             let end = match self.dialect.row_end(&text[batch.used..]) {
                 RowEnd::Break(length) => batch.used + length,
                 _ if !input.flushes() => return,
-                RowEnd::OpenQuote if input.may_grow => return batch.held_back = true,
+                RowEnd::OpenQuote if input.may_grow() => return batch.held_back = true,
+                _ if input.is_half_written(batch.used, text.len()) => return batch.held_back = true,
                 RowEnd::OpenQuote | RowEnd::Unterminated => text.len(),
             };
-            if !self.dialect.is_blank(&text[batch.used..end]) {
+            let row = &text[batch.used..end];
+            if !self.dialect.is_blank(row) && !self.repeats_header(row) {
                 batch.push_trimmed(text, batch.used..end);
             }
             batch.use_line(text, end);
         }
     }
 
+    /// Files that were joined keep their headers. With one column, a value may well equal its name.
+    fn repeats_header(&self, row: &[u8]) -> bool {
+        let Some(columns) = self.columns.as_ref().filter(|columns| columns.names().len() > 1) else { return false };
+        if !from_first_word(row).starts_with(&self.first_word) {
+            return false;
+        }
+        let row = String::from_utf8_lossy(row);
+        let row = row.trim_start_matches(['\u{feff}', char::from(CTRL_Z)]);
+        let mut names: Vec<_> = self.dialect.cells(row).take(MAX_CELLS).map(|cell| cell.trim().to_owned()).collect();
+        while names.pop_if(|name| name.is_empty()).is_some() {}
+        Columns::new(names, Splitter::Csv(self.dialect)).names() == columns.names()
+    }
+
     pub(super) fn set_header(&mut self, delimiter: char, is_padded: bool, names: Vec<String>) {
         self.dialect = Dialect { delimiter, is_padded, ..self.dialect };
-        self.columns = Some(Arc::new(Columns::new(names, Splitter::Csv(self.dialect))));
+        let columns = Columns::new(names, Splitter::Csv(self.dialect));
+        let rest = columns.written_names().map(|name| from_first_word(name.as_bytes())).find(|rest| !rest.is_empty());
+        self.first_word = rest.unwrap_or_default().iter().copied().take_while(u8::is_ascii_alphanumeric).collect();
+        self.columns = Some(Arc::new(columns));
     }
 
     pub(super) fn columns(&self) -> Option<Arc<Columns>> {
@@ -160,4 +184,8 @@ impl Csv {
         let Dialect { delimiter, is_padded, .. } = self.dialect;
         Some(State::Csv { delimiter, is_padded, names: self.columns.as_ref()?.names().to_vec() })
     }
+}
+
+fn from_first_word(text: &[u8]) -> &[u8] {
+    &text[text.iter().position(u8::is_ascii_alphanumeric).unwrap_or(text.len())..]
 }

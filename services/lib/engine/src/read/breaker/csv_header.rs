@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::csv::{Dialect, RowEnd};
 use super::{Ending, Input};
+use crate::read::columns::MAX_CELLS;
 
 /// How many rows with values are looked at.
 const SAMPLE_ROWS: usize = 12;
@@ -36,6 +37,10 @@ impl Row {
     /// How many cells it has, but for the empty ones that delimiters at its end make.
     fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
     }
 
     fn could_name_columns(&self) -> bool {
@@ -78,7 +83,10 @@ pub fn find(given: Dialect, input: &Input) -> Option<Header> {
     };
     let (dialect, index, rows) = trials.into_iter().rev().max_by_key(score)?;
     let header = rows.get(index)?;
-    Some(Header { dialect, names: header.cells[..header.width()].to_vec(), end: header.end })
+    // A cell that is merged over both rows of a header is saved in the upper one.
+    let above = index.checked_sub(1).filter(|&above| starts_with_groups(&rows[above..])).map_or(header, |at| &rows[at]);
+    let name = |column| Some(header.cell(column)).filter(|name| !name.is_empty()).unwrap_or(above.cell(column)).into();
+    Some(Header { dialect, names: (0..header.width().max(above.width())).map(name).collect(), end: header.end })
 }
 
 /// The delimiter of Excel's `sep=;` line.
@@ -109,7 +117,7 @@ fn sample(dialect: Dialect, input: &Input, mut at: usize) -> Option<Vec<Row>> {
             let is_split = unquoted.contains(dialect.delimiter);
             let mut following = unquoted.trim_end_matches([dialect.delimiter, ' ']).split(dialect.delimiter).skip(1);
             let is_padded = following.clone().next().is_some() && following.all(|cell| cell.starts_with(' '));
-            let cells = dialect.cells(&row).map(|cell| cell.trim().to_owned()).collect();
+            let cells = dialect.cells(&row).take(MAX_CELLS).map(|cell| cell.trim().to_owned()).collect();
             rows.push(Row { cells, end, is_split, is_padded, after_blank: std::mem::take(&mut after_blank) });
         }
         if end == text.len() {
@@ -132,5 +140,22 @@ fn header_index(rows: &[Row]) -> usize {
         let is_table = below.iter().filter(|row| row.is_split).count() * 2 > below.len() || below.is_empty();
         header.could_name_columns() && above.iter().all(is_title) && is_table
     };
-    (1..rows.len()).find(is_header).unwrap_or(0)
+    let first = (1..rows.len()).find(is_header).unwrap_or(0);
+    first + usize::from(starts_with_groups(&rows[first..]))
+}
+
+/// Whether the first row names groups of columns and the second the columns: the first has about half as many names,
+/// and the second has only words, even where all the rows below have numbers or dates.
+fn starts_with_groups(rows: &[Row]) -> bool {
+    let [groups, names, values @ ..] = rows else { return false };
+    let width = groups.width().max(names.width());
+    let spanned = width.saturating_sub(groups.cells.iter().take_while(|cell| cell.is_empty()).count());
+    let count = groups.cells.chunk_by(String::eq).filter(|run| !run[0].is_empty()).count();
+    let is_figure = |cell: &str| cell.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
+    let holds_figures = |column| !values.is_empty() && values.iter().all(|row| is_figure(row.cell(column)));
+    (2..=spanned.div_ceil(2)).contains(&count)
+        && names.filled() > 1
+        && (0..width).all(|column| !(names.cell(column).is_empty() && groups.cell(column).is_empty()))
+        && !names.cells.iter().any(|cell| is_figure(cell))
+        && (0..width).any(|column| !names.cell(column).is_empty() && holds_figures(column))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trawl_expr::JsRegex;
 
 use super::{Batch, Input};
-use crate::read::columns::{Columns, Splitter, split_at};
+use crate::read::columns::{Columns, MAX_CELLS, Splitter, split_at};
 use crate::read::position::State;
 
 #[derive(Clone)]
@@ -25,7 +25,11 @@ impl Header {
         while batch.reach_line(input.text)
             && let Some(end) = input.line_end(batch.used)
         {
-            let line = String::from_utf8_lossy(&input.text[batch.used..end]);
+            if input.is_half_written(batch.used, end) {
+                return batch.held_back = true;
+            }
+            let line = &input.text[batch.used..end];
+            let line = simdutf8::basic::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
             if !self.header_line.is_match(&line) {
                 batch.push_trimmed(input.text, batch.used..end);
             } else if let Some(names) = self.names_in(&line) {
@@ -42,7 +46,7 @@ impl Header {
         let groups = self.fields_line.captures(line)?;
         let names = &line[groups.get(1).or(groups.first())?.clone()?];
         let clean = |name: &str| name.replace(|c: char| self.clean_names && !c.is_ascii_alphanumeric(), "_");
-        Some(split_at(&self.delimiter, names).map(clean).collect())
+        Some(split_at(&self.delimiter, names).take(MAX_CELLS).map(clean).collect())
     }
 
     pub(super) fn set_names(&mut self, names: Vec<String>) {

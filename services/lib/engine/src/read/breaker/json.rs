@@ -9,7 +9,7 @@ use trawl_expr::Map;
 use super::json_scan::{Nesting, is_unclosed};
 use super::json_start::{Validity, is_array, is_array_of_records, is_cut_line, may_be_continued, validate, wrapping};
 use super::json_survey::{Survey, Target};
-use super::{Batch, Ending, Input, is_line_break};
+use super::{Batch, Ending, Input, is_blank, is_line_break};
 use crate::read::Layout;
 use crate::read::position::State;
 use crate::read::stream::{Opener, UTF8_BOM, Window};
@@ -125,12 +125,11 @@ impl Json {
     /// Takes a line as it is, with its indentation, which ends at `start`.
     fn line(&mut self, input: &Input, start: usize, end: Option<usize>, batch: &mut Batch) -> bool {
         let Some(end) = end else { return false };
-        let line = &input.text[start..end];
-        if input.may_grow && end == input.text.len() && matches!(line.first(), Some(b'{' | b'[')) && is_unclosed(line) {
+        if input.is_half_written(start, end) {
             batch.held_back = true;
             return false;
         }
-        if !line.trim_ascii_start().is_empty() {
+        if !is_blank(&input.text[start..end]) {
             batch.push(batch.used..end);
             self.note_whole_event(batch);
         }
@@ -150,7 +149,7 @@ impl Json {
                 true
             }
             Validity::Unfinished if !input.flushes() => false,
-            Validity::Unfinished if input.may_grow && may_be_continued(json) => {
+            Validity::Unfinished if input.may_grow() && may_be_continued(json) => {
                 batch.held_back = true;
                 false
             }
@@ -188,9 +187,9 @@ impl Json {
             }
         }
         let Some(array) = survey.array else { return Ok(self.document(input, start, batch)) };
-        if survey.cut_short && (input.may_grow || input.ending == Ending::Stale) {
+        if survey.cut_short && (input.may_grow() || input.ending == Ending::Stale) {
             // The fields to copy may be in the part that is not written yet.
-            batch.held_back = input.may_grow;
+            batch.held_back = input.may_grow();
             return Ok(false);
         }
         let inside = start + array.distance as usize;
@@ -304,8 +303,8 @@ impl Json {
 /// Stops inside a document. At the end of the stream that is an error, once the whole elements are handed over.
 fn ran_out(input: &Input, batch: &mut Batch) -> io::Result<bool> {
     if input.ending == Ending::Closed {
-        batch.held_back = input.may_grow;
-        if !input.may_grow && !batch.pause() {
+        batch.held_back = input.may_grow();
+        if !input.may_grow() && !batch.pause() {
             return Err(ends_inside_document());
         }
     }

@@ -31,6 +31,21 @@ pub use text::{Boundary, Delimited};
 use super::Layout;
 use super::position::State;
 use super::stream::Opener;
+use json_start::{Validity, validate};
+
+/// How far past a possible break a breaker looks before it decides.
+pub const LOOKAHEAD: usize = 16 << 10;
+/// DOS programs, and `copy a+b` to this day, end a text file with it.
+pub const CTRL_Z: u8 = 0x1A;
+
+/// Whether a stream's last bytes may be the start of something that its writer has not finished.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Growth {
+    Finished,
+    /// More may come, but a writer that closed its compressed data or its file has ended its line too.
+    ByLines,
+    ByBytes,
+}
 
 /// What follows the text that a breaker is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,15 +66,36 @@ pub struct Input<'a> {
     /// The stream offset of `text`.
     pub offset: u64,
     pub ending: Ending,
-    /// How far past a possible break the breaker looks before it decides.
+    /// [`LOOKAHEAD`], but for tests.
     pub lookahead: usize,
-    /// The stream is a file that may still be being written.
-    pub may_grow: bool,
+    pub growth: Growth,
     /// Opens the stream a second time, unless it is live.
     pub opener: Option<&'a Opener>,
 }
 
 impl Input<'_> {
+    /// All of a finished stream.
+    pub fn whole(text: &[u8]) -> Input<'_> {
+        Input { text, offset: 0, ending: Ending::Closed, lookahead: LOOKAHEAD, growth: Growth::Finished, opener: None }
+    }
+
+    fn may_grow(&self) -> bool {
+        self.growth != Growth::Finished
+    }
+
+    /// Whether the record from `start` to `end` must wait for its rest. JSON shows by itself that it is whole.
+    fn is_half_written(&self, start: usize, end: usize) -> bool {
+        if !self.may_grow() || end < self.text.len() || self.text.last().copied().is_none_or(is_line_break) {
+            return false;
+        }
+        let tail = self.text[start..].trim_ascii();
+        match matches!(tail.first(), Some(b'{' | b'[')).then(|| validate(tail)) {
+            Some(Validity::Whole(length)) if length == tail.len() => false,
+            Some(Validity::Unfinished) => true,
+            _ => self.growth == Growth::ByBytes && !tail.is_empty(),
+        }
+    }
+
     /// Whether text with no line break after it is an event.
     fn flushes(&self) -> bool {
         matches!(self.ending, Ending::Stale | Ending::Closed)
@@ -97,7 +133,7 @@ impl Batch {
     /// Adds a record without the line breaks before it and the blank lines after it, unless it is blank itself.
     fn push_trimmed(&mut self, text: &[u8], range: Range<usize>) {
         let bytes = &text[range.clone()];
-        if !bytes.trim_ascii_start().is_empty() {
+        if !is_blank(bytes) {
             let space = &bytes[bytes.trim_ascii_end().len()..];
             let trailing = space.iter().skip_while(|&&byte| !is_line_break(byte)).count();
             self.push(range.start + line_breaks(bytes)..range.end - trailing);
@@ -183,6 +219,10 @@ impl Breaker {
 
 pub fn is_line_break(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte.is_ascii_whitespace() || byte == CTRL_Z)
 }
 
 /// How many line break characters `bytes` starts with.

@@ -2,15 +2,13 @@
 
 use trawl_expr::lookup::Table;
 
-use super::{Batch, Csv, Dialect, Ending, Input};
+use super::{Batch, CTRL_Z, Csv, Dialect, Input};
 
 /// The header row names the columns.
 pub fn table(csv: &str) -> Table {
-    let text = csv.trim_start_matches('\u{feff}');
-    let input =
-        Input { text: text.as_bytes(), offset: 0, ending: Ending::Closed, lookahead: 0, may_grow: false, opener: None };
+    let text = csv.trim_start_matches('\u{feff}').trim_end_matches(char::from(CTRL_Z));
     let (mut breaker, mut batch) = (Csv::new(Dialect::new(',', b'"', b'"')), Batch::default());
-    breaker.run(&input, &mut batch);
+    breaker.run(&Input::whole(text.as_bytes()), &mut batch);
     let Some(columns) = breaker.columns() else { return Table::new(Vec::new(), Vec::new()) };
     let mut cells = Vec::new();
     let rows = batch.records.iter().map(|row| {

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use memchr::memchr2;
 use trawl_expr::JsRegex;
 
-use super::json_scan::is_unclosed;
-use super::{Batch, Ending, Input, is_line_break, line_breaks};
+use super::{Batch, Ending, Input, line_breaks};
 use crate::read::timestamp::Timing;
 
 const LONGEST_CHARACTER: usize = 4;
@@ -49,7 +48,7 @@ impl Boundary {
                     let next = &next[..next.len().min(lookahead)];
                     let known = settled || next.len() == lookahead;
                     let length = memchr2(b'\n', b'\r', next).or(known.then_some(next.len()))?;
-                    timing.occurs_in(&String::from_utf8_lossy(&next[..length]))
+                    timing.occurs_in(&searchable(&next[..length]))
                 }
                 _ if next[0].is_ascii() => !char::from(next[0]).is_whitespace(),
                 _ if next.len() < LONGEST_CHARACTER && !settled => return None,
@@ -105,7 +104,7 @@ impl Delimited {
                     batch.used = character_start(text, start + self.max_bytes);
                     batch.push_trimmed(text, start..batch.used);
                 }
-                _ if input.may_grow && is_half_written_json(&text[start..]) => return batch.held_back = true,
+                _ if input.is_half_written(start, end) => return batch.held_back = true,
                 _ => {
                     batch.push_trimmed(text, start..end);
                     batch.use_line(text, end);
@@ -138,9 +137,4 @@ fn searchable(text: &[u8]) -> Cow<'_, str> {
 /// The start of the character that the byte at `index` belongs to.
 fn character_start(text: &[u8], index: usize) -> usize {
     (index + 1 - LONGEST_CHARACTER..=index).rev().find(|&at| text[at] & 0xC0 != 0x80).unwrap_or(index)
-}
-
-fn is_half_written_json(tail: &[u8]) -> bool {
-    let json = tail.trim_ascii_start();
-    (json == b"{" || json.starts_with(b"{\"")) && !is_line_break(tail[tail.len() - 1]) && is_unclosed(json)
 }

@@ -85,6 +85,21 @@ impl ParquetReader {
         })
     }
 
+    /// A second reader of the file, at its first row.
+    pub fn again(&self) -> ParquetReader {
+        ParquetReader {
+            file: self.file.clone(),
+            metadata: self.metadata.clone(),
+            holds_json: self.holds_json.clone(),
+            lake: None,
+            next_group: 0,
+            skip: 0,
+            batches: None,
+            rule: self.rule.clone(),
+            position: Position::default(),
+        }
+    }
+
     pub fn next_chunk(&mut self) -> io::Result<Option<Chunk>> {
         let (mut text, mut records) = (Vec::new(), Vec::new());
         // Trawl's own structs have a member for every name that any event had.
@@ -96,7 +111,7 @@ impl ParquetReader {
                     Some(batch) => {
                         let batch = batch?;
                         self.position.records += batch.num_rows() as u64;
-                        match &self.lake {
+                        match &mut self.lake {
                             Some(lake) => lake.write(&batch, &mut text, &mut records)?,
                             None => rows::write(&batch, &self.holds_json, null_members, &mut text, &mut records)?,
                         }

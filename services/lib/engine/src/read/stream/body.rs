@@ -100,6 +100,11 @@ impl Cursor {
         self.shared.lock().bytes_read
     }
 
+    /// Whether the last error was the body's own.
+    pub fn has_failed(&self) -> bool {
+        self.shared.lock().failure.is_some()
+    }
+
     /// Tells an error that the body caused from one that its content did.
     pub fn blame(&self, error: io::Error) -> ReadError {
         self.shared.lock().failure.take().map_or_else(|| ReadError::Corrupt(error.to_string()), ReadError::Io)

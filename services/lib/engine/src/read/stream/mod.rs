@@ -16,6 +16,8 @@ use gunzip::Gunzip;
 pub use window::{Filled, Window};
 
 pub const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
+/// A shipper may compress what was compressed already. But there is also gzip that unpacks to itself for ever.
+const MOST_LAYERS: usize = 4;
 
 /// Where a [`Window`] gets its bytes.
 enum Source {
@@ -52,15 +54,18 @@ pub struct Opener {
 impl Opener {
     /// The decompressed bytes, from their start.
     pub fn bytes(&self) -> io::Result<Window> {
-        let mut raw = Window::new(Source::Plain(self.body.at(0)));
-        Ok(if raw.starts_with(b"\x1F\x8B")? {
-            Window::new(Source::Gzip(Box::new(Gunzip::new(raw))))
-        // The second is the skippable frame that pzstd puts first.
-        } else if raw.starts_with(b"\x28\xB5\x2F\xFD")? || raw.starts_with(b"\x50\x2A\x4D\x18")? {
-            Window::new(Source::Zstd(Box::new(zstd::Decoder::with_buffer(raw)?)))
-        } else {
-            raw
-        })
+        let mut bytes = Window::new(Source::Plain(self.body.at(0)));
+        for _ in 0..=MOST_LAYERS {
+            bytes = Window::new(if bytes.starts_with(b"\x1F\x8B")? {
+                Source::Gzip(Box::new(Gunzip::new(bytes)))
+            // The second is the skippable frame that pzstd puts first.
+            } else if bytes.starts_with(b"\x28\xB5\x2F\xFD")? || bytes.starts_with(b"\x50\x2A\x4D\x18")? {
+                Source::Zstd(Box::new(zstd::Decoder::with_buffer(bytes)?))
+            } else {
+                return Ok(bytes);
+            });
+        }
+        Err(io::Error::other(format!("it is compressed more than {MOST_LAYERS} times over")))
     }
 
     /// The text, from its start.

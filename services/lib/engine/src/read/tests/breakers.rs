@@ -82,3 +82,12 @@ fn the_aws_presets_read_their_formats() {
 fn blank_lines_do_not_cling_to_the_event_above() {
     assert_eq!(read(&default_rule(), "a \r\n \t\r\n\r\nb\n\n c\n  ").raws(), ["a ", "b\n\n c"]);
 }
+
+#[test]
+fn a_final_ctrl_z_is_no_part_of_any_event() {
+    for kind in ["regex", "json", "json_array", "header"] {
+        for text in ["a\r\nb\r\n\x1A", "a\r\nb\x1A", "a\r\nb\r\n\x1A\r\n"] {
+            assert_eq!(read(&of_type(kind), text).raws(), ["a", "b"], "{kind} {text:?}");
+        }
+    }
+}

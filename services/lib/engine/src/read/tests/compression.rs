@@ -21,6 +21,16 @@ fn every_zstd_frame_is_read() {
 }
 
 #[test]
+fn compression_inside_compression_is_undone_up_to_a_limit() {
+    let text = numbered_lines(0..1500);
+    let mixed = gzip(zstd::encode_all(&gzip(&text)[..], 1).unwrap());
+    for content in [gzip(gzip(&text)), gzip(&mixed)] {
+        assert!(read(&of_type("json"), content).raws().into_iter().eq(text.lines()));
+    }
+    assert!(read_damaged(&of_type("json"), gzip(gzip(&mixed))).corruption().contains("more than 4 times"));
+}
+
+#[test]
 fn empty_and_tiny_files_are_text() {
     assert!(read(&default_rule(), "").records.is_empty() && read(&default_rule(), gzip("")).records.is_empty());
     assert_eq!(read(&default_rule(), b"\x1f").raws(), ["\x1f"]);
@@ -79,5 +89,7 @@ fn other_compression_is_named_rather_than_broken_as_text() {
         let outcome = read_damaged(&default_rule(), content);
         assert!(outcome.records.is_empty() && outcome.corruption().contains(name));
     }
+    let tar = gzip([&b"a.log"[..], &[0; 252], b"ustar\x0000", &[0; 247], b"up\n"].concat());
+    assert!(read_damaged(&default_rule(), tar).corruption().contains("tar"));
     assert_eq!(read(&default_rule(), "BZh\nPK").raws(), ["BZh", "PK"]);
 }

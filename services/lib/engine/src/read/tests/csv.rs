@@ -26,6 +26,10 @@ fn every_spelling_gives_the_clean_result() {
         "id;price\n1;2,5;\n2;3,5;;\n",
         "id, price\n1, \"2,5\"\n2, \"3,5\"\n",
         "\"id\" ; \"price\" ;\n1    ; 2,5     ;\n2    ; 3,5     ;\n",
+        "id;price\r\n1;2,5\r\n2;3,5\r\n\x1A",
+        "id;price\r\n1;2,5\r\n2;3,5\x1A",
+        "\u{feff}id;price\n1;2,5\n\u{feff}\"id\";\"price\";\n2;3,5\nid;price",
+        "```csv\nid;price\n1;2,5\n2;3,5\n```\n",
         "id\tprice\n1\t2,5\n2\t3,5\n",
         "sep=;\r\nid;price\r\n1;2,5\r\n;\r\n2;3,5\r\n",
         "\n\nPrices\nid;price\n1;2,5\n2;3,5\n",
@@ -70,4 +74,28 @@ fn spaces_are_layout_only_if_the_header_shows_it() {
     let first = follow(&rules, start, None);
     assert_eq!(first.fields(), json!([{"a": "1", "b": " x,\ny "}]));
     assert_eq!(follow(&rules, format!("{start}2, \n"), first.ends.last()).fields(), json!([{"a": "2", "b": ""}]));
+}
+
+#[test]
+fn a_header_is_known_again_after_a_resume_but_a_row_that_resembles_it_is_kept() {
+    let (rules, start) = (of_type("csv"), ",a,a\n1,2,3\n");
+    let first = follow(&rules, start, None);
+    assert_eq!(follow(&rules, format!("{start},a,a\n,a,b\n"), first.end()).raws(), [",a,b"]);
+    assert_eq!(rows("name\nname\n"), json!([{"name": "name"}]));
+}
+
+#[test]
+fn of_a_header_in_two_rows_the_lower_names_the_columns() {
+    let clean = json!([{"host": "web", "user": "kim", "min": "1", "max": "2"}]);
+    for header in [
+        "Who,,Load,\nhost,user,min,max",
+        "Who,Who,Load,Load\nhost,user,min,max",
+        "Report,,,\n\nWho,,Load,\nhost,user,min,max",
+    ] {
+        assert_eq!(rows(&format!("{header}\nweb,kim,1,2\n")), clean, "{header}");
+    }
+    assert_eq!(rows("host,Load,\n,min,max\nweb,1,2\n"), json!([{"host": "web", "min": "1", "max": "2"}]));
+    for one_row in [",a,b\nx,NA,NA\ny,1,2\n", "a,,c\nx,y,z\nu,v,w\n", "a,,c\nx,y,1\nu,v,2\n"] {
+        assert_eq!(rows(one_row).as_array().unwrap().len(), 2, "{one_row}");
+    }
 }

@@ -3,8 +3,10 @@
 mod breakers;
 mod compression;
 mod csv;
+mod date_order;
 mod json;
 mod live;
+mod oracles;
 mod parquet;
 mod properties;
 mod resume;
@@ -14,11 +16,12 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use trawl_expr::{Env, Map};
 use trawl_model::{Catalog, Object};
 
-use super::{Body, Chunk, Layout, Open, Position, ReadError, Reader, Rules};
+use super::{Body, Chunk, Clock, Layout, Open, Position, ReadError, Reader, Rules};
 
 /// Rules for a collector that has these rules, and these settings beside its source's and in its `input`.
 fn rules_with(rules: Value, source: Value, mut input: Value) -> Rules {
@@ -100,6 +103,14 @@ fn records_of(chunk: &Chunk) -> Vec<Record> {
         Record { raw: raw.to_owned(), fields: fields.into() }
     };
     chunk.records.iter().map(record).collect()
+}
+
+fn time_of(chunk: &Chunk, raw: &str, clock: &Clock) -> Option<i64> {
+    let members: std::collections::HashMap<String, &RawValue> = match chunk.layout {
+        Layout::Json => serde_json::from_str(raw).unwrap_or_default(),
+        _ => Default::default(),
+    };
+    chunk.rule.time(raw, |name| members.get(name).map(|json| json.get()), clock)
 }
 
 /// All that reading one stream gave.

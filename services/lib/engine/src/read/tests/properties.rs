@@ -57,8 +57,7 @@ fn break_in_pieces(rules: &Rules, text: &[u8], lengths: &[usize]) -> Vec<(Vec<u8
         let ending = if length.is_some() { Ending::Open } else { Ending::Closed };
         loop {
             let text = &text[used..shown];
-            let Ok(batch) =
-                breaker.run(&Input { text, offset: used as u64, ending, lookahead: 48, may_grow: false, opener: None })
+            let Ok(batch) = breaker.run(&Input { offset: used as u64, ending, lookahead: 48, ..Input::whole(text) })
             else {
                 return [found, vec![(Vec::new(), "failed".into())]].concat();
             };

@@ -50,17 +50,17 @@ fn the_stored_form_of_a_position_stays_readable() {
         "records": 1, "offset": 7, "probe": "18303a941c8d0f39", "rule": "set:unnamed", "unterminated": 3,
         "state": {"csv": {"delimiter": ";", "names": ["a", "b"]}},
     });
-    assert_eq!(serde_json::to_value(follow(&of_type("csv"), "a;b\n1;2", None).end()).unwrap(), stored);
+    assert_eq!(serde_json::to_value(read(&of_type("csv"), "a;b\n1;2").end()).unwrap(), stored);
 }
 
 #[test]
-fn a_last_event_without_a_line_break_comes_again_only_if_it_grew() {
+fn the_last_event_of_a_file_that_seemed_finished_comes_again_only_if_it_grew() {
     let rules = default_rule();
-    let first = follow(&rules, "one\ntw", None);
+    let first = read(&rules, "one\ntw");
     assert_eq!(first.raws(), ["one", "tw"]);
     assert!(follow(&rules, "one\ntw", first.end()).records.is_empty());
-    assert_eq!(follow(&rules, "one\ntw\r\nthree", first.end()).raws(), ["three"]);
-    let grown = follow(&rules, "one\ntwo\nthree", first.end());
+    assert_eq!(follow(&rules, "one\ntw\r\nthree\n", first.end()).raws(), ["three"]);
+    let grown = follow(&rules, "one\ntwo\nthree\n", first.end());
     assert!(grown.raws() == ["two", "three"] && !grown.reader().restarted());
 }
 
@@ -71,6 +71,12 @@ fn a_half_written_tail_waits_for_its_rest() {
         (of_type("json"), "{}\n{\"a\":{\"b\":1}", "}\n"),
         (of_type("json"), "{}\n{\n  \"a\": 1,\n", "  \"b\": 2\n}\n"),
         (default_rule(), "{}\n{\"a\":\"x", "y\"}\n"),
+        (default_rule(), "one\ntw", "o\n"),
+        (default_rule(), "one\n[WARN] two\n\tat he", "re\n"),
+        (of_type("timestamp"), "2024-06-12 one\n2024-06-13 tw", "o\n"),
+        (of_type("json"), "one\ntw", "o\n"),
+        (of_type("header"), "#fields a\n1\n#fields b", "c\n2\n"),
+        (of_type("csv"), "a,b\n1,2\n3,4", "5\n"),
         (of_type("csv"), "a,b\n1,2\n3,\"x\n", "y\"\n"),
         (of_type("json_array"), "[{\"a\":1},{\"a", "\":2}]"),
         (rule(parents), "{\"a\":[1]}{\"a\":[2],\"b", "\":3}"),
@@ -82,6 +88,17 @@ fn a_half_written_tail_waits_for_its_rest() {
         assert_eq!([first.records, second.records].concat(), read(&rules, [written, rest].concat()).records);
     }
     assert_eq!(read(&of_type("json"), "{\"a\":").raws(), ["{\"a\":"]);
+}
+
+#[test]
+fn a_tail_that_shows_it_is_whole_does_not_wait() {
+    for (content, last) in [(b"a\n{\"b\":1}".to_vec(), "{\"b\":1}"), (gzip("a\nb"), "b"), (b"a\nb\x1A".to_vec(), "b")] {
+        for rules in [default_rule(), of_type("json")] {
+            let first = follow(&rules, &content, None);
+            assert!(first.raws() == ["a", last] && !first.reader().held_back(), "{last}");
+            assert!(follow(&rules, &content, first.end()).records.is_empty());
+        }
+    }
 }
 
 #[test]

@@ -1,9 +1,6 @@
 //! Event times.
 
-use serde_json::value::RawValue;
-
 use super::*;
-use crate::read::Clock;
 
 /// 2024-06-12T14:23:01Z.
 const T: i64 = 1_718_202_181_000;
@@ -13,12 +10,7 @@ const DAY: i64 = 86_400_000;
 fn time_at(settings: &Value, text: &str, clock: Clock) -> Option<i64> {
     let open = Open { body: File::new(text).body(), scope: &Map::new(), resume: None, may_grow: false };
     let chunk = Reader::open(&rule(settings.clone()), open).unwrap().next_chunk().unwrap().unwrap();
-    let raw = &records_of(&chunk)[0].raw;
-    let members: std::collections::HashMap<String, &RawValue> = match chunk.layout {
-        Layout::Json => serde_json::from_str(raw).unwrap_or_default(),
-        _ => Default::default(),
-    };
-    chunk.rule.time(raw, |name| members.get(name).map(|json| json.get()), &clock)
+    time_of(&chunk, chunk.raws().next().unwrap(), &clock)
 }
 
 fn time(settings: Value, text: &str) -> Option<i64> {

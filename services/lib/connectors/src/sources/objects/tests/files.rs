@@ -152,6 +152,7 @@ async fn a_job_that_would_read_what_it_writes_is_refused() {
     let tree = Tree::of(&["in/a"]);
     let writing_to = |output| SourceContext { outputs: vec![tree.url(output)], ..tree.context("in") };
     assert!(discover(writing_to("in")).await.failure().message.contains("its own output"));
+    assert!(discover(writing_to("in/a")).await.failure().message.contains("must be a folder"));
     assert_eq!(discover(writing_to("")).await.under(&tree.root), ["in/a"]);
 
     let partitioned = json!({"kind": "Destination", "id": "lake", "type": "filesystem", "destPath": tree.root});

@@ -1,10 +1,13 @@
 //! The record of how far each file or object has been read, for collectors that take only what is new.
 
+mod rotation;
+
 use std::collections::{BTreeMap, HashMap};
 
 use trawl_proto::v1::{JobRecord, ObjectMark, TaskState, WorkItem};
 
 use crate::db::{Arg, JobKey, Result, TaskKey, Tx, args, digest};
+pub use rotation::INODE_INDEX;
 
 /// The first two parameters of every statement here, if the job keeps such a record.
 fn owner(record: &JobRecord) -> Option<Vec<Arg>> {
@@ -16,13 +19,13 @@ fn with(owner: &[Arg], more: Vec<Arg>) -> Vec<Arg> {
 }
 
 /// Splits items into those to read, each with its bookmark, and the paths of those that were read whole.
-pub async fn sift(tx: &mut Tx, record: &JobRecord, items: Vec<WorkItem>) -> Result<(Vec<WorkItem>, Vec<String>)> {
-    let Some(owner) = owner(record) else { return Ok((items, Vec::new())) };
+pub async fn sift(tx: &mut Tx, job: JobKey, items: Vec<WorkItem>) -> Result<(Vec<WorkItem>, Vec<String>)> {
+    let Some(owner) = owner(tx.job(job).await?) else { return Ok((items, Vec::new())) };
     let digests: Vec<_> =
         items.iter().map(|item| digest(item.object.as_ref().map_or("", |object| &object.path))).collect();
     let sql = "SELECT digest, version, bookmark, whole FROM ledger WHERE grp = $1 AND collector = $2 AND digest IN (…)";
     let rows: Vec<(Vec<u8>, String, String, i64)> =
-        tx.among(sql, owner, digests.iter().cloned().map(Arg::from).collect()).await?;
+        tx.among(sql, owner.clone(), digests.iter().cloned().map(Arg::from).collect()).await?;
     let mut known: HashMap<_, _> =
         rows.into_iter().map(|(digest, version, bookmark, whole)| (digest, (version, bookmark, whole))).collect();
     let (mut fresh, mut unchanged) = (Vec::new(), Vec::new());
@@ -33,6 +36,7 @@ pub async fn sift(tx: &mut Tx, record: &JobRecord, items: Vec<WorkItem>) -> Resu
             (None, _) => fresh.push(item),
         }
     }
+    rotation::offer_bookmarks(tx, &owner, job, &mut fresh).await?;
     Ok((fresh, unchanged))
 }
 
@@ -59,6 +63,9 @@ pub async fn listed(tx: &mut Tx, job: JobKey, taken: Vec<Vec<u8>>, unchanged: &[
 /// Records how far a checkpoint has read.
 pub async fn mark(tx: &mut Tx, job: JobKey, marks: &[ObjectMark]) -> Result<()> {
     let Some(owner) = owner(tx.job(job).await?) else { return Ok(()) };
+    for object in marks.iter().filter(|mark| mark.replaces).filter_map(|mark| mark.object.as_ref()) {
+        rotation::set_aside(tx, &owner, job, object).await?;
+    }
     let latest: BTreeMap<_, _> =
         marks.iter().filter_map(|mark| mark.object.as_ref().map(|object| (&object.path, (object, mark)))).collect();
     let rows = latest.into_values().map(|(object, mark)| {
