@@ -83,6 +83,19 @@ fn a_cancelled_job_closes_its_socket_and_a_rerun_leaves_state_alone() {
 }
 
 #[test]
+fn the_run_after_a_cancelled_one_delivers_only_the_rest() {
+    for steps in [&["cancel"][..], &["pause", "cancel"]] {
+        let scene = Scene::new(stateful, &[]);
+        let (_run, job) = scene.get_stuck();
+        steps.iter().for_each(|step| drop(scene.trawl.call(&["job", step, &job]).exits(0)));
+        wait_for("the job to be cancelled", || scene.status(&job) == "cancelled");
+        scene.is_stuck.store(false, SeqCst);
+        scene.trawl.call(&["run", "--collector", "case"]).exits(0).says("6 by duplicate");
+        assert_eq!(ids(&scene.trawl.events("out")), Vec::from_iter(0..10));
+    }
+}
+
+#[test]
 fn a_stateful_job_that_times_out_is_resumed_by_the_server() {
     let scene =
         Scene::new(|collector| stateful(with(collector, json!({"schedule": {"run": {"jobTimeout": "2s"}}}))), &[]);

@@ -130,6 +130,48 @@ fn a_retry_of_a_parked_task_and_the_runs_around_it_deliver_each_event_once() {
 }
 
 #[test]
+fn a_retry_long_after_the_dedupe_window_repeats_nothing() {
+    let run_number = Arc::new(AtomicU64::new(0));
+    let number = run_number.clone();
+    // Each run finds one more event in each of two feeds, 200 s after the last. The second feed is missing at first.
+    let api = Vendor::start(move |request| match (request.number("id"), number.load(SeqCst)) {
+        (2, 0) => Reply::Status(404, "not there yet".into()),
+        (feed, last) => {
+            let known = (0..=last).map(|run| run * 200 + feed);
+            page(request, &Vec::from_iter(known.filter(|id| T0 + id >= request.number("since"))))
+        }
+    });
+    let params = [("id", "id"), ("cursor", "next"), ("since", "state.latestTime")];
+    let params = params.map(|(name, value)| json!({"name": name, "value": format!("`${{{value}}}`")}));
+    let conf = json!({"discovery": {"discoverType": "list", "itemList": ["1", "2"]}, "collectRequestParams": params});
+    let (trawl, config) = (trawl(), configured(&api.url, conf));
+    trawl.run(&config, &[]).exits(1).says("1 parked");
+    let parked = trawl.jobs().remove(0);
+    for run in 1..3 {
+        run_number.store(run, SeqCst);
+        trawl.run(&config, &[]).exits(0);
+    }
+    trawl.call(&["job", "retry", parked["id"].as_str().unwrap()]).exits(0);
+    assert_eq!(ids(&trawl.events("out")), [1, 2, 201, 202, 401, 402]);
+}
+
+#[test]
+fn a_failed_job_that_is_cancelled_without_a_server_is_not_repeated() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = is_down.clone();
+    let api = Vendor::start(move |request| match request.number("cursor") {
+        6 if down.load(SeqCst) => Reply::Status(503, "down".into()),
+        _ => page(request, &Vec::from_iter(0..10)),
+    });
+    let (trawl, config) = (trawl(), since_state(&api.url));
+    trawl.run(&config, &[]).exits(1);
+    trawl.call(&["job", "cancel", trawl.jobs()[0]["id"].as_str().unwrap()]).exits(0).says("cancelled");
+    is_down.store(false, SeqCst);
+    trawl.run(&config, &[]).exits(0).says("6 by duplicate");
+    assert_eq!(ids(&trawl.events("out")), Vec::from_iter(0..10));
+}
+
+#[test]
 fn a_rotated_refresh_token_survives_a_kill_and_no_secret_is_stored_or_shown() {
     let (issued, is_stuck) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(true)));
     let (serial, stuck) = (issued.clone(), is_stuck.clone());

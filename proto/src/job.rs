@@ -90,6 +90,18 @@ impl JobRecord {
         self.job().state().is_active() && self.claimable() == 0 && self.job().tasks.unwrap_or_default().running == 0
     }
 
+    /// Whether the job holds fingerprints of what it has delivered that its collector's state lacks.
+    pub fn has_unsaved_fingerprints(&self) -> bool {
+        self.frozen.is_some() && !self.spec().tracks_objects && !self.state_moved
+    }
+
+    /// Whether the job is being cancelled, and must leave its fingerprints for the next, which reads its stretch again.
+    pub fn leaves_fingerprints(&self) -> bool {
+        self.job().state() == JobState::Stopping
+            && self.stop_as() == JobState::Cancelled
+            && self.has_unsaved_fingerprints()
+    }
+
     /// Whether finishing the job now would move its collector's state.
     pub fn moves_state(&self) -> bool {
         let job = self.job();

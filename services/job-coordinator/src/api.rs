@@ -14,7 +14,7 @@ use trawl_runtime::auth::{self, Role};
 use trawl_runtime::request::invalid;
 use trawl_runtime::telemetry::Span;
 
-use crate::orchestrator::Message;
+use crate::orchestrator::{Message, chores};
 use crate::preview::stop;
 use crate::{Coordinator, plan};
 
@@ -77,7 +77,14 @@ impl Coordinator {
     }
 
     async fn stop(&self, job_id: &str, request_id: &str, state: JobState) -> Result<Option<Job>, Status> {
-        self.change(job_id, request_id, stop(state, "")).await?;
+        let job = self.change(job_id, request_id, stop(state, "")).await?;
+        // A job that is idle can be cancelled where no orchestrator runs.
+        if job.state() == JobState::Stopping && self.orchestrator(&job.group).is_err() {
+            let record = self.record(job_id).await?;
+            if record.leaves_fingerprints() && record.is_ready_to_finish() {
+                chores::finish(self, None, &record).await?;
+            }
+        }
         Ok(self.settled(job_id).await?.job)
     }
 

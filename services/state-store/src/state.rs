@@ -13,6 +13,8 @@ use crate::db::{Arg, Result, Tx, Write, args};
 
 const MAX_STATE_BYTES: usize = 1 << 20;
 const HISTORY: i64 = 1000;
+/// The jobs that are looked at for a gap.
+const GAPS_SOUGHT: i64 = 20;
 const NO_HORIZON: i64 = i64::MIN;
 
 /// Version, JSON, time and job.
@@ -83,15 +85,43 @@ pub async fn remember(tx: &mut Tx, record: &JobRecord, fingerprints: &[u8]) -> R
 /// Stores a finished job's state, unless a user has edited it since the job started. Says whether it did.
 pub async fn move_on(tx: &mut Tx, record: &JobRecord, finish: &FinishJobRequest, listed_all: bool) -> Result<bool> {
     let (job, frozen) = (record.job(), record.frozen.clone().unwrap_or_default());
-    let owner = args![&job.group, &job.collector];
-    let old = current(tx, &owner).await?;
-    if old.0 as u64 != frozen.version {
-        return Ok(false);
-    }
     let horizon = if record.spec().tracks_objects { job.earliest } else { job.create_time };
     let horizon_ms = if listed_all { horizon.map(millis) } else { frozen.horizon_ms }.unwrap_or(NO_HORIZON);
     let next = Next { json: &finish.state_json, fingerprints: &finish.fingerprints, horizon_ms, job: &job.id };
+    succeed(tx, record, next).await
+}
+
+/// Stores a cancelled job's fingerprints beside the state that it started from, likewise.
+pub async fn stay(tx: &mut Tx, record: &JobRecord, fingerprints: &[u8]) -> Result<()> {
+    let frozen = record.frozen.clone().unwrap_or_default();
+    let horizon_ms = frozen.horizon_ms.unwrap_or(NO_HORIZON);
+    succeed(tx, record, Next { json: &frozen.json, fingerprints, horizon_ms, job: &record.job().id }).await.map(drop)
+}
+
+async fn succeed(tx: &mut Tx, record: &JobRecord, next: Next<'_>) -> Result<bool> {
+    let owner = args![&record.job().group, &record.job().collector];
+    let old = current(tx, &owner).await?;
+    if old.0 as u64 != record.frozen.as_ref().map_or(0, |frozen| frozen.version) {
+        return Ok(false);
+    }
     replace(tx, owner, old, next).await.map(|_| true)
+}
+
+/// Whether another job of the collector has moved state past tasks that can still be retried.
+pub async fn follows_gaps(tx: &mut Tx, record: &JobRecord) -> Result<bool> {
+    if !record.has_unsaved_fingerprints() {
+        return Ok(false);
+    }
+    // Such a job is incomplete, or its retry is paused, failed or waiting. It is older than any that has yet to start.
+    // With `+ 0` the database goes by the index of states, and not through all the group's jobs in order.
+    for states in ["state IN (4, 6, 7)", "state = 1"] {
+        let condition = format!("grp = $1 AND lane = $2 AND {states} ORDER BY id + 0 LIMIT $3");
+        let jobs = tx.jobs_where(&condition, args![&record.job().group, &record.spec().lane, GAPS_SOUGHT]).await?;
+        if jobs.iter().any(|(_, other)| other.state_moved) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 async fn edit(tx: &mut Tx, owner: Vec<Arg>, etag: &str, json: &str) -> Result<Value> {

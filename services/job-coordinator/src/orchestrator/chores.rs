@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tonic::Status;
+use tonic::{Code, Status};
 use trawl_engine::tracking::column::ColumnMerge;
 use trawl_engine::tracking::{Memory, Merge, Share};
 use trawl_expr::Env;
@@ -43,7 +43,7 @@ impl Orchestrator {
             let (coordinator, fence) = (self.coordinator.clone(), self.fence.clone());
             self.chore(record.job().id.clone(), async move {
                 if record.is_ready_to_finish() {
-                    return Span::of_job(&record, "finish job").cover(finish(&coordinator, fence, &record)).await;
+                    return Span::of_job(&record, "finish job").cover(finish(&coordinator, Some(fence), &record)).await;
                 }
                 let reason = format!("timed out after {} s", record.spec().timeout_ms as f64 / 1000.0);
                 change(&coordinator, fence, &record, stop(JobState::Failed, &reason)).await
@@ -55,7 +55,7 @@ impl Orchestrator {
         let (coordinator, fence) = (self.coordinator.clone(), self.fence.clone());
         self.chore(record.job().id.clone(), async move {
             let current = match coordinator.plan_resumption(&record).await {
-                Err(status) if status.code() == tonic::Code::InvalidArgument => None,
+                Err(status) if status.code() == Code::InvalidArgument => None,
                 current => current?,
             };
             change(&coordinator, fence, &record, Change::Resume(Resume { current, parked: false })).await
@@ -100,11 +100,19 @@ async fn change(coordinator: &Coordinator, fence: Fence, record: &JobRecord, cha
     coordinator.store().change_job(request).await.map(drop)
 }
 
-async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> Result<(), Status> {
+pub async fn finish(coordinator: &Coordinator, fence: Option<Fence>, record: &JobRecord) -> Result<(), Status> {
     let job_id = record.job().id.clone();
-    let mut request = FinishJobRequest { fence: Some(fence), job_id, revision: record.revision, ..Default::default() };
-    if record.moves_state() || record.state_moved {
-        let Memory { state, fingerprints } = next_memory(coordinator, record).await?;
+    let mut request = FinishJobRequest { fence, job_id, revision: record.revision, ..Default::default() };
+    if record.moves_state() || record.state_moved || record.leaves_fingerprints() {
+        let Memory { state, fingerprints } = match next_memory(coordinator, record).await {
+            // Cancelling is the way out for a job whose memory cannot be read.
+            Err(status)
+                if record.leaves_fingerprints() && matches!(status.code(), Code::DataLoss | Code::InvalidArgument) =>
+            {
+                Memory::default()
+            }
+            memory => memory?,
+        };
         (request.state_json, request.fingerprints) = (state.to_string(), fingerprints);
     }
     if cfg!(debug_assertions) && fail::eval("full_at_finish", drop).is_some() {
@@ -118,8 +126,8 @@ async fn finish(coordinator: &Coordinator, fence: Fence, record: &JobRecord) -> 
     Ok(())
 }
 
-/// Joins the tasks' shares into the collector's next state. A retry, whose job has moved state already, only adds
-/// the fingerprints of what it delivered.
+/// Joins the tasks' shares into the collector's next state. A cancelled job, and a retry whose job has moved state
+/// already, only add the fingerprints of what they delivered.
 async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Memory, Status> {
     let job = record.job();
     let state: Value =
@@ -138,8 +146,8 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     let frozen = Memory { state, fingerprints: frozen };
     let conf = &collector.schedule.run.state_tracking;
     if let Some(column) = collector.tracking_column() {
-        if record.state_moved {
-            return Ok(frozen);
+        if !record.moves_state() {
+            return Ok(Memory { fingerprints: Vec::new(), ..frozen });
         }
         let mut merge = ColumnMerge::new(column, conf.lookback, frozen).map_err(Status::invalid_argument)?;
         each_share(coordinator, &job.id, |share, _| merge.add(share)).await?;
@@ -147,7 +155,7 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     }
     let mut merge = Merge::new(conf, &env, frozen).map_err(Status::invalid_argument)?;
     each_share(coordinator, &job.id, |share, finished| {
-        Share::from_bytes(share).map(|share| merge.add(share, finished && !record.state_moved))
+        Share::from_bytes(share).map(|share| merge.add(share, finished && record.moves_state()))
     })
     .await?;
     merge.unite(&moved).map_err(Status::data_loss)?;
@@ -156,7 +164,9 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
         tracing::warn!(target: "Job", job = job.id, "{note}");
         files.log("warn", "Job", &note);
     }
-    Ok(merge.finish())
+    // The next job reads a cancelled one's stretch again, and a retry may read all that came after its task was parked.
+    let is_settled = record.moves_state() && job.tasks.unwrap_or_default().parked == 0 && !plan.follows_gaps;
+    Ok(if is_settled { merge.finish() } else { merge.finish_forgetting_nothing() })
 }
 
 /// Gives `add` each task's share, and whether the task finished.

@@ -13,10 +13,13 @@ impl Write for FinishJobRequest {
     type Reply = FinishJobResponse;
 
     async fn apply(&self, tx: &mut Tx) -> Result<FinishJobResponse> {
-        check_fence(tx, &self.fence).await?;
+        if self.fence.is_some() {
+            check_fence(tx, &self.fence).await?;
+        }
         let key = JobKey::parse(&self.job_id)?;
         let mut record = tx.job(key).await?.clone();
-        if record.is_ready_to_finish() && record.revision == self.revision {
+        let has_right = self.fence.is_some() || record.leaves_fingerprints();
+        if has_right && record.is_ready_to_finish() && record.revision == self.revision {
             let outcome = rules::outcome(&record);
             if record.moves_state() {
                 let found_all = tx.task(TaskKey(key, 0)).await?.state() == TaskState::Done;
@@ -27,6 +30,8 @@ impl Write for FinishJobRequest {
                 record.state_moved = true;
             } else if record.state_moved && !self.fingerprints.is_empty() {
                 state::remember(tx, &record, &self.fingerprints).await?;
+            } else if record.leaves_fingerprints() && !self.fingerprints.is_empty() {
+                state::stay(tx, &record, &self.fingerprints).await?;
             }
             if outcome == JobState::Succeeded {
                 record.job_mut().errors.clear();

@@ -150,6 +150,7 @@ pub async fn plan(tx: &mut Tx, job_id: &str, installation: &str) -> Result<GetPl
     Ok(GetPlanResponse {
         objects_json: tx.unseal_text(sealed)?,
         fingerprints: state::fingerprints(tx, &record).await?,
+        follows_gaps: state::follows_gaps(tx, &record).await?,
         installation: installation.to_owned(),
         record: Some(record),
     })

@@ -90,13 +90,19 @@ fn begin_stopping(record: &mut JobRecord, target: JobState) {
 /// Takes a job to `target`: at once if it is idle, and otherwise when its tasks have settled.
 pub fn stop(record: &mut JobRecord, target: JobState, reason: &str, now_ms: i64) -> Result<(), Status> {
     let job = record.job();
+    let is_unfinished = matches!(job.state(), JobState::Waiting | JobState::Paused) || job.resume_time.is_some();
     match job.state() {
         JobState::Running => begin_stopping(record, target),
         JobState::Stopping if target == JobState::Cancelled => begin_stopping(record, target),
         JobState::Stopping => return Ok(()),
         state if state == target && target != JobState::Failed => return Ok(()),
-        JobState::Waiting | JobState::Paused => come_to_rest(record, target, now_ms),
-        JobState::Failed if job.resume_time.is_some() => come_to_rest(record, target, now_ms),
+        // The coordinator joins its tasks' fingerprints as it finishes the job.
+        _ if target == JobState::Cancelled && is_unfinished && record.has_unsaved_fingerprints() => {
+            let job = record.job_mut();
+            (job.resume_time, job.end_time) = (None, None);
+            begin_stopping(record, target);
+        }
+        _ if is_unfinished => come_to_rest(record, target, now_ms),
         state => {
             return Err(Status::failed_precondition(format!("job {} has already ended: {}", job.id, state.name())));
         }

@@ -31,9 +31,13 @@ impl Stateful {
         (folder.ids(), Share::from_bytes(&share.to_bytes()).unwrap())
     }
 
-    fn merge(&mut self, shares: impl IntoIterator<Item = (Share, bool)>) -> Vec<String> {
+    fn start_merge(&mut self) -> Merge {
         let conf = self.0.catalog().collectors["files"].schedule.run.state_tracking.clone();
-        let mut merge = Merge::new(&conf, &Env::default(), self.0.tracking.take().unwrap()).unwrap();
+        Merge::new(&conf, &Env::default(), self.0.tracking.take().unwrap()).unwrap()
+    }
+
+    fn merge(&mut self, shares: impl IntoIterator<Item = (Share, bool)>) -> Vec<String> {
+        let mut merge = self.start_merge();
         shares.into_iter().for_each(|(share, finished)| merge.add(share, finished));
         let notes = merge.notes();
         self.0.tracking = Some(merge.finish());
@@ -97,6 +101,18 @@ fn a_key_identifies_events_and_those_without_one_go_by_their_text() {
 }
 
 #[test]
+fn a_fingerprint_that_is_kept_past_the_window_drops_its_own_event_and_no_later_one_of_its_key() {
+    let mut collector = Stateful::new(json!({"dedupe": {"key": "uid"}}));
+    let keyed = |id, seconds| json!({"time": T0 + seconds, "id": id, "uid": "u"});
+    let share = collector.attempt(&[keyed(1, 0_i64), dated(2, 500)], None).1;
+    let mut merge = collector.start_merge();
+    merge.add(share, true);
+    collector.0.tracking = Some(merge.finish_forgetting_nothing());
+    assert!(collector.attempt(&[keyed(1, 0)], None).0.is_empty());
+    assert_eq!(collector.attempt(&[keyed(3, 600)], None).0, [3]);
+}
+
+#[test]
 fn a_custom_state_keeps_its_digits_and_a_falsy_result_leaves_it() {
     let settings = json!({"stateUpdateExpression": "cursor ? {cursor, was: state.cursor} : ''", "stateMergeExpression": "newState"});
     let mut collector = Stateful::new(settings);
@@ -134,7 +150,12 @@ fn fingerprints_are_bounded_and_overflow_is_reported() {
     let sealed = session.seal().unwrap();
     assert_eq!(collector.merge([(sealed.share.unwrap(), true)]), sealed.notes);
     assert!(sealed.notes[0].contains("dedupe.window"));
-    assert_eq!(collector.0.tracking.unwrap().fingerprints.len(), 100_000 * 20);
+    let saved = collector.0.tracking.replace(Memory::default()).unwrap().fingerprints;
+    assert_eq!(saved.len(), 100_000 * 20);
+
+    let mut retry = collector.start_merge();
+    retry.unite(&saved).unwrap();
+    assert!(retry.notes()[0].contains("after a task was parked"));
 }
 
 #[test]

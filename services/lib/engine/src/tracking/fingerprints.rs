@@ -26,6 +26,16 @@ impl Fingerprints {
         self.0.get(&hash).map_or(0, |seen| seen.count)
     }
 
+    /// How often an event of this time was delivered. A fingerprint from before `window_start_ms` is kept only for a run
+    /// that reads old events again, so it does not stand for a newer event that has the same key.
+    pub fn count_at(&self, hash: u64, time_ms: i64, window_start_ms: i64) -> u32 {
+        self.0.get(&hash).filter(|seen| seen.time_ms >= time_ms.min(window_start_ms)).map_or(0, |seen| seen.count)
+    }
+
+    pub fn times(&self) -> impl Iterator<Item = i64> {
+        self.0.values().map(|seen| seen.time_ms)
+    }
+
     pub fn add(&mut self, hash: u64, time_ms: i64, count: u32) {
         let seen = self.0.entry(hash).or_insert(Seen { time_ms, count: 0 });
         *seen = Seen { time_ms: seen.time_ms.max(time_ms), count: seen.count.saturating_add(count) };

@@ -1,13 +1,13 @@
 //! Joins a job's shares into the collector's next memory.
 
 use serde_json::Value;
-use trawl_expr::{Env, Expr, Map, time};
+use trawl_expr::{Env, Expr, Map};
 use trawl_model::config::StateTracking;
 
+use super::fingerprints::{Fingerprints, LIMIT};
 use super::share::Share;
-use super::{LATEST_TIME, Memory, or_empty, overflow_note};
+use super::{Memory, latest_ms, or_empty, overflow_note};
 use crate::formula::Expression;
-use crate::tracking::fingerprints::Fingerprints;
 
 /// The next memory, in the making.
 pub struct Merge {
@@ -20,6 +20,7 @@ pub struct Merge {
     /// The least of the finished tasks' newest times.
     slowest_ms: Option<i64>,
     failure: Option<String>,
+    shortfall: Option<String>,
 }
 
 impl Merge {
@@ -34,6 +35,7 @@ impl Merge {
             state: or_empty(frozen.state),
             slowest_ms: None,
             failure: None,
+            shortfall: None,
         })
     }
 
@@ -58,26 +60,37 @@ impl Merge {
 
     /// Adds fingerprints that were saved after the job first finished, and so may hold some of its shares already.
     pub fn unite(&mut self, saved: &[u8]) -> Result<(), String> {
-        self.all.delivered.unite(Fingerprints::from_saved(saved)?);
+        let saved = Fingerprints::from_saved(saved)?;
+        if saved.len() >= LIMIT && saved.times().all(|time_ms| time_ms > self.window_start_ms()) {
+            self.shortfall = Some(format!(
+                "more than {LIMIT} events were delivered after a task was parked, and only the newest are remembered: \
+                 its retry has repeated any of the others that it read"
+            ));
+        }
+        self.all.delivered.unite(saved);
         self.all.trim();
         Ok(())
     }
 
     /// Where the dedupe window starts. A state of another shape may hold a time for each task, so the slowest counts.
     fn window_start_ms(&self) -> i64 {
-        let latest_ms = self.state.get(LATEST_TIME).and_then(Value::as_f64).and_then(time::from_epoch_number);
-        latest_ms.or(self.slowest_ms).map_or(i64::MIN, |state_ms| state_ms.saturating_sub(self.window_ms))
+        latest_ms(&self.state).or(self.slowest_ms).map_or(i64::MIN, |state_ms| state_ms.saturating_sub(self.window_ms))
     }
 
     /// Warnings for the job's log, about the shares added so far.
     pub fn notes(&self) -> Vec<String> {
         let has_overflowed = self.all.summary.forgotten_ms >= Some(self.window_start_ms());
-        self.failure.iter().cloned().chain(has_overflowed.then(overflow_note)).collect()
+        self.failure.iter().chain(&self.shortfall).cloned().chain(has_overflowed.then(overflow_note)).collect()
     }
 
     /// The memory to save.
     pub fn finish(mut self) -> Memory {
         self.all.delivered.forget_before(self.window_start_ms());
+        self.finish_forgetting_nothing()
+    }
+
+    /// The same with the fingerprints from before the dedupe window, for a run that will go further back.
+    pub fn finish_forgetting_nothing(self) -> Memory {
         let mut fingerprints = Vec::new();
         self.all.delivered.write(&mut fingerprints);
         Memory { state: self.state, fingerprints }

@@ -27,6 +27,11 @@ pub struct Memory {
 /// The member of the state that the default expressions keep.
 const LATEST_TIME: &str = "latestTime";
 
+/// The time in a state of the default shape.
+fn latest_ms(state: &Value) -> Option<i64> {
+    state.get(LATEST_TIME).and_then(Value::as_f64).and_then(trawl_expr::time::from_epoch_number)
+}
+
 /// A collector that has no state yet has an empty one.
 fn or_empty(state: Value) -> Value {
     if state.is_null() { Value::Object(Default::default()) } else { state }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::fingerprints::Fingerprints;
 use super::share::Share;
-use super::{LATEST_TIME, Memory, or_empty, overflow_note};
+use super::{LATEST_TIME, Memory, latest_ms, or_empty, overflow_note};
 use crate::event::{Event, RAW, TIME};
 use crate::formula::{Binder, Expression, Formula};
 use crate::json::{Field, Key};
@@ -17,6 +17,8 @@ pub(crate) struct Tracker {
     update: Option<Expression>,
     key: Option<Expression>,
     window_ms: i64,
+    /// Where the dedupe window of the frozen state starts.
+    window_start_ms: i64,
     created_ms: i64,
     state: Value,
     known: Fingerprints,
@@ -28,12 +30,16 @@ impl Tracker {
         let update = conf.state_update_expression.trim();
         let is_default =
             update == StateTracking::DEFAULT_UPDATE && frozen.state.get(LATEST_TIME).is_none_or(Value::is_number);
+        let window_ms = conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX);
+        let known = Fingerprints::from_saved(&frozen.fingerprints)?;
+        let state_ms = latest_ms(&frozen.state).or_else(|| known.times().max());
         Ok(Tracker {
             update: (!is_default).then(|| compile(update, "stateUpdateExpression")).transpose()?,
             key: conf.dedupe.key.as_ref().map(|key| compile(key, "dedupe.key")).transpose()?,
-            window_ms: conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX),
+            window_ms,
+            window_start_ms: state_ms.unwrap_or(i64::MIN).saturating_sub(window_ms),
             created_ms,
-            known: Fingerprints::from_saved(&frozen.fingerprints)?,
+            known,
             state: or_empty(frozen.state),
         })
     }
@@ -111,7 +117,7 @@ impl Ledger<'_> {
             let newest_ms = &mut self.changes.summary.newest_ms;
             *newest_ms = (*newest_ms).max(Some(time_ms.min(self.tracker.created_ms)));
             let hash = self.fingerprint(event);
-            let known = self.tracker.known.count(hash);
+            let known = self.tracker.known.count_at(hash, time_ms, self.tracker.window_start_ms);
             if known > 0 && known > self.share.repeated.count(hash) + self.changes.repeated.count(hash) {
                 self.changes.repeated.add(hash, time_ms, 1);
                 return false;
