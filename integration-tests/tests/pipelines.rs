@@ -40,6 +40,20 @@ fn a_lookup_comes_from_the_file_beside_its_object() {
     };
     assert_eq!(run("id").exits(0).json_lines()[0]["owner"], "Zoë");
     run("key").exits(1).says("no column `key`; its columns are id, owner");
+    trawl.call(&["check", "conf"]).exits(2).says("Lookup `owners`: it has no column `key`");
+}
+
+#[test]
+fn a_job_says_when_the_default_gets_what_a_route_has_masked() {
+    let trawl = trawl();
+    trawl.write("in/a.json", ndjson(0..1));
+    let [_, pipeline] = through(json!([{"id": "mask", "conf": {"rules": [{"matchRegex": "/a/"}]}}]));
+    let routes =
+        json!({"id": "routes", "routes": [{"name": "safe", "pipeline": "p", "output": "siem", "final": false}]});
+    let config = trawl.config(&[files("in"), pipeline, routes, folder("siem"), folder("default")]);
+    trawl.call(&["run", &config]).exits(0).says("route `safe` is not final");
+    let log = trawl.call(&["job", "logs", trawl.jobs()[0]["id"].as_str().unwrap()]).exits(0).stdout;
+    assert!(log.contains("route `safe` is not final"), "{log}");
 }
 
 #[test]

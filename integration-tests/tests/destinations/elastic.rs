@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use trawl_integration_tests::config::{T0, files, stateful, with};
 use trawl_integration_tests::{Reply, Request, Vendor, ids};
 
-use super::{body, dead_letters, destination, json_values, reason, run, send, with_events};
+use super::{body, dead_letters, destination, json_values, reason, run, send, trusting_ids, with_events};
 use crate::trawl;
 
 struct Cluster {
@@ -69,7 +69,7 @@ fn an_event_is_an_action_and_a_document_in_the_common_schema() {
         "index": "team && `logs-${team}`", "elasticPipeline": "geoip", "extraParams": [{"name": "refresh", "value": "true"}],
         "auth": {"authType": "manualAPIKey", "manualAPIKey": "a2V5"},
     });
-    send(&trawl, cluster.settings(settings)).exits(0).says("1 by dead letter");
+    run(&trawl, &[trusting_ids(), destination(cluster.settings(settings))]).exits(0).says("1 by dead letter");
     let request = &cluster.server.requests()[0];
     assert_eq!((&*request.headers["authorization"], &*request.query["refresh"]), ("ApiKey a2V5", "true"));
     let action = json!({"create": {"_index": "logs-a\"b", "_id": "7", "pipeline": "geoip"}});

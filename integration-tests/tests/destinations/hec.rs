@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use trawl_integration_tests::config::{T0, files, with};
+use trawl_integration_tests::config::{T0, with};
 use trawl_integration_tests::{Reply, Vendor, ids};
 
-use super::{body, dead_letters, destination, json_values, reason, run, send, with_events};
+use super::{body, dead_letters, destination, json_values, reason, run, send, trusting_ids, with_events};
 use crate::trawl;
 
 const TOKEN: &str = "0f0e0d0c-token";
@@ -79,7 +79,7 @@ fn raw_is_the_event_and_the_rest_is_its_envelope_and_flat_fields() {
     trawl.write("in/a.json", event.to_string());
     let secret = json!({"kind": "Secret", "id": "hec", "value": TOKEN});
     let settings = json!({"type": "splunk_hec", "url": splunk.server.url, "authType": "secret", "textSecret": "hec"});
-    run(&trawl, &[files("in"), secret, destination(settings)]).exits(0);
+    run(&trawl, &[trusting_ids(), secret, destination(settings)]).exits(0);
     let envelope = json!({
         "time": T0 as f64 + 0.25, "host": "h", "source": "s", "sourcetype": "st", "index": "i", "event": "a \"line\"",
         "fields": {"n": "5", "tags": ["a", "b"], "user": "{\"name\":\"u\"}", "trawl_id": "own"},

@@ -37,6 +37,11 @@ fn send(trawl: &Trawl, settings: Value) -> Outcome {
     run(trawl, &[files("in"), destination(settings)])
 }
 
+/// The collector of `in`, which takes each event's id from its record's own `__id`.
+fn trusting_ids() -> Value {
+    with(files("in"), json!({"input": {"metadata": [{"name": "__id", "value": "__id"}]}}))
+}
+
 fn gunzip(compressed: &[u8]) -> Vec<u8> {
     let mut plain = Vec::new();
     flate2::read::GzDecoder::new(compressed).read_to_end(&mut plain).unwrap();

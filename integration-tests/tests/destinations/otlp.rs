@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status};
 use trawl_integration_tests::config::T0;
 use trawl_integration_tests::{Reply, Vendor, ids};
 
-use super::{body, dead_letters, gunzip, reason, send, with_events};
+use super::{body, dead_letters, destination, gunzip, reason, run, send, trusting_ids, with_events};
 use crate::trawl;
 
 fn records(request: ExportLogsServiceRequest) -> Vec<LogRecord> {
@@ -45,7 +45,8 @@ fn an_event_is_a_log_record_with_typed_attributes() {
     let (trawl, receiver) = (trawl(), Vendor::start(|_| Reply::Status(200, String::new())));
     let fields = r#""n":-5,"x":1.5,"big":30000000000000000001,"user":{"tags":[true,null]},"source":"s","__id":"e1""#;
     trawl.write("in/a.json", format!(r#"{{"_raw":"line","_time":{T0}.5,"severity_text":"WARN",{fields}}}"#));
-    send(&trawl, json!({"type": "open_telemetry", "protocol": "http", "endpoint": receiver.url})).exits(0);
+    let settings = json!({"type": "open_telemetry", "protocol": "http", "endpoint": receiver.url});
+    run(&trawl, &[trusting_ids(), destination(settings)]).exits(0);
     let request = &receiver.requests()[0];
     assert_eq!((&*request.path, &*request.headers["content-type"]), ("/v1/logs", "application/x-protobuf"));
     let record = records(Message::decode(&body(request)[..]).unwrap()).remove(0);

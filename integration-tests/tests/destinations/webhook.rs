@@ -10,7 +10,9 @@ use trawl_integration_tests::config::{files, ndjson, paged_api, stateful, with};
 use trawl_integration_tests::{Reply, Request, Vendor, all_files, ids, wait_for};
 use trawl_testkit::Minio;
 
-use super::{body, dead_letters, dead_letters_in, destination, json_values, reason, run, send, with_events};
+use super::{
+    body, dead_letters, dead_letters_in, destination, json_values, reason, run, send, trusting_ids, with_events,
+};
 use crate::rest::page;
 use crate::trawl;
 
@@ -116,7 +118,7 @@ fn events_that_are_made_of_one_record_have_ids_of_their_own() {
     trawl.write("in/a.json", "{\"all\":[1,1]}\n{\"all\":[1,1],\"__id\":\"own\"}\n");
     let unroll = json!({"id": "unroll", "conf": {"srcExpr": "all", "dstField": "one"}});
     let pipeline = json!({"id": "last", "conf": {"functions": [unroll]}});
-    run(&trawl, &[files("in"), pipeline, destination(hook(&receiver, json!({"pipeline": "last"})))]).exits(0);
+    run(&trawl, &[trusting_ids(), pipeline, destination(hook(&receiver, json!({"pipeline": "last"})))]).exits(0);
     let events = received(&receiver);
     let distinct = event_ids(&events);
     assert!(distinct.len() == 4 && distinct.contains("own") && distinct.contains("own-1"), "{events:?}");
@@ -206,6 +208,48 @@ fn rejected_events_are_kept_as_the_pipeline_left_them_and_can_be_replayed() {
         event
     });
     assert_eq!(trawl.events("out"), Vec::from_iter(without_note));
+}
+
+#[test]
+fn a_record_chooses_neither_its_id_nor_its_url() {
+    let (trawl, receiver) = (trawl(), accepting());
+    let record =
+        json!({"__id": "a", "__url": "/other", "__headers": {}, "__deadLetter": {"id": "a"}, "__isDeadLetter": true});
+    trawl.write("in/rejected-1.json", format!("{record}\n{record}\n"));
+    send(&trawl, hook(&receiver, json!({}))).exits(0).says("2 delivered");
+    assert_eq!(event_ids(&received(&receiver)).len(), 2);
+}
+
+#[test]
+fn a_replayed_dead_letter_keeps_its_id() {
+    for (place, settings) in [("data/dead-letters/siem", json!({})), ("rejects", json!({"deadletterPath": "rejects"}))]
+    {
+        let (trawl, refusing, mended) = (with_events(10), choosy(), accepting());
+        send(&trawl, hook(&refusing, settings.clone())).exits(0).says("2 by dead letter");
+        let config = trawl.config(&[destination(hook(&mended, settings))]);
+        trawl.call(&["run", &config, "--from", place, "--output", "siem"]).exits(0).says("2 delivered");
+        assert!(event_ids(&received(&mended)).is_subset(&event_ids(&received(&refusing))));
+    }
+}
+
+#[test]
+fn the_path_is_in_no_error_log_or_dead_letter() {
+    for status in [400, 404, 503] {
+        let echo =
+            move |request: &Request| Reply::Status(status, format!("cannot POST {}", request.path.replace('/', "\\/")));
+        let (trawl, receiver) = (with_events(1), Vendor::start(echo));
+        let url = format!("{}/services/marker-path?k=marker-query", receiver.url);
+        let config = trawl.config(&[files("in"), destination(json!({"type": "webhook", "url": url}))]);
+        let sent = trawl.call(&["run", &config, "--output", "siem", "--log-level", "debug"]).says("cannot POST");
+        assert!(!sent.stderr.contains("marker"), "{}", sent.stderr);
+        for file in all_files(&trawl.home().join("data")) {
+            assert!(
+                !String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("marker"),
+                "in {}",
+                file.display()
+            );
+        }
+    }
 }
 
 #[test]

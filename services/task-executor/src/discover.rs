@@ -52,6 +52,7 @@ impl Found for Queue {
 
 /// What was found before a failure is reported all the same.
 pub async fn run(cx: &Context) -> Result<(), Interruption> {
+    cx.job.warnings.iter().for_each(|warning| cx.log.write(LogLevel::Warn, warning));
     let (sender, receiver) = mpsc::channel(BATCH_ITEMS);
     let mut queue = Queue { items: sender, attempt: cx.attempt.attempt };
     let finding = async move {

@@ -48,6 +48,8 @@ pub struct Job {
     pub is_destructive: bool,
     /// Whether the source, and not the engine, gives the tasks' shares of the state.
     pub source_tracks: bool,
+    /// What is doubtful about its routes, for the log.
+    pub warnings: Vec<String>,
     /// Names the installation and the job.
     tag: String,
 }
@@ -189,6 +191,8 @@ impl Job {
             policy: options.policy.clone(),
             redactor: redactor.clone(),
         };
+        let is_routed = job.mode() == JobMode::Run && output.is_none() && collector.input.send_to_routes;
+        let warnings = if is_routed { trawl_model::route_warnings(&catalog) } else { Vec::new() };
         let mut senders = BTreeMap::new();
         for destination in opened {
             senders
@@ -212,6 +216,7 @@ impl Job {
             command,
             collectible,
             gap,
+            warnings,
             outlets,
             senders,
             redactor,

@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 pub use trawl_connectors::{Policy, test_connection};
+pub use trawl_engine::check;
 use trawl_expr::Map;
 use trawl_runtime::{Peers, Shipper};
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::internal::{self, Claims};
 use crate::json::{self, Field, Key, Keys};
 use crate::pipeline::Place;
 use crate::wire::Provenance;
@@ -9,7 +10,6 @@ use crate::wire::Provenance;
 pub(crate) const RAW: Key = Key::nth(0);
 pub(crate) const TIME: Key = Key::nth(1);
 pub(crate) const TIMESTAMP_EXTRACTED: Key = Key::nth(2);
-const KNOWN_NAMES: [&str; 3] = ["_raw", "_time", "__timestampExtracted"];
 
 /// Whether a field is one that expressions see and no format writes.
 #[inline]
@@ -34,6 +34,7 @@ struct Fields<'a> {
     slots: Vec<(u32, Slot<'a>)>,
     serial: u32,
     order: Vec<Key>,
+    claims: Claims,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +48,7 @@ enum Slot<'a> {
 pub(crate) struct Snapshot<'a> {
     slots: Vec<(Key, Slot<'a>)>,
     computed: usize,
+    claims: Claims,
 }
 
 impl<'a> Fields<'a> {
@@ -54,6 +56,7 @@ impl<'a> Fields<'a> {
     fn clear(&mut self) {
         self.serial += 1;
         self.order.clear();
+        self.claims = Claims::default();
     }
 
     #[inline(always)]
@@ -77,7 +80,7 @@ impl<'a> Fields<'a> {
 impl<'a> Event<'a> {
     pub fn new() -> Self {
         let mut keys = Keys::default();
-        for name in KNOWN_NAMES {
+        for name in ["_raw", "_time"].into_iter().chain(internal::NAMES) {
             keys.intern(name);
         }
         Event {
@@ -177,6 +180,35 @@ impl<'a> Event<'a> {
         self.fields.put(key, Slot::Empty);
     }
 
+    /// Comes before the configuration sets a field by name. If that one steers, what the data had there goes.
+    #[inline]
+    pub fn claim(&mut self, key: Key) {
+        if self.fields.claims.add(key) {
+            self.remove(key);
+        }
+    }
+
+    /// A steering field's value, if the configuration has set it.
+    pub fn claimed(&self, key: Key) -> Option<Field<'_>> {
+        self.get(key).filter(|_| self.fields.claims.has(key))
+    }
+
+    /// Whether a field may be set under a name that was found in the data.
+    #[inline]
+    pub fn is_open(&self, key: Key) -> bool {
+        !internal::is_reserved(key) && !self.fields.claims.has(key)
+    }
+
+    /// The key to set for a name that may come from the data, unless `is_configured` knows it. `None` if it is not open.
+    pub fn admit(&mut self, name: &str, is_configured: impl FnOnce() -> bool) -> Option<Key> {
+        let key = self.intern(name);
+        if is_internal(name) && is_configured() {
+            self.claim(key);
+            return Some(key);
+        }
+        self.is_open(key).then_some(key)
+    }
+
     /// Sets `_time`, and says whether it is the event's own or only stands in for it.
     #[inline]
     pub fn stamp(&mut self, ms: i64, is_own: bool) {
@@ -219,12 +251,13 @@ impl<'a> Event<'a> {
 
     pub fn snapshot(&self) -> Snapshot<'a> {
         let slots = self.fields.order.iter().map(|&key| (key, self.fields.slots[key.index()].1)).collect();
-        Snapshot { slots, computed: self.computed.len() }
+        Snapshot { slots, computed: self.computed.len(), claims: self.fields.claims }
     }
 
     /// Goes back to a snapshot of the event at hand, which voids any later one.
     pub fn restore(&mut self, snapshot: &Snapshot<'a>) {
         self.fields.clear();
+        self.fields.claims = snapshot.claims;
         self.computed.truncate(snapshot.computed);
         for &(key, slot) in &snapshot.slots {
             self.fields.put(key, slot);

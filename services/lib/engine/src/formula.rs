@@ -179,6 +179,7 @@ impl Assignments<'_> {
     pub fn apply(&mut self, event: &mut Event<'_>) {
         for (key, formula) in &mut self.0 {
             let value = formula.value(event);
+            event.claim(*key);
             event.assign(*key, value);
         }
     }

@@ -7,6 +7,7 @@
 
 mod answers;
 mod bookmark;
+mod check;
 mod cores;
 mod counters;
 mod destination;
@@ -16,6 +17,7 @@ mod files;
 mod filter;
 mod format;
 mod formula;
+mod internal;
 mod json;
 pub mod lake;
 mod output;
@@ -35,6 +37,7 @@ mod window;
 mod wire;
 
 pub use bookmark::Bookmark;
+pub use check::check;
 pub use counters::Counters;
 pub use error::Error;
 pub use files::{File, Files};

@@ -7,6 +7,7 @@ use trawl_expr::Map;
 
 use crate::event::{Event, RAW, TIME, TIMESTAMP_EXTRACTED, is_internal};
 use crate::formula::{Assignments, Binder};
+use crate::internal::{self, AS_READ};
 use crate::json::{Field, Key};
 use crate::pipeline::RunningPipeline;
 use crate::read::{Chunk, Clock, Columns, Layout};
@@ -40,8 +41,10 @@ pub(crate) struct Loader<'a> {
     /// For events that have no such field of their own.
     defaults: Vec<(Key, Field<'a>)>,
     overrides: Vec<(Key, Field<'a>)>,
-    /// `__raw`, if something names it.
-    as_read: Option<Key>,
+    /// The reserved fields that something looks at, which a record's own must not pass for.
+    reserved: Vec<Key>,
+    /// Whether something names `__raw`.
+    keeps_as_read: bool,
     parser: Option<RunningPipeline<'a>>,
     rule_fields: Assignments<'a>,
     column_keys: Vec<Key>,
@@ -61,6 +64,7 @@ impl<'a> Loader<'a> {
             is_wanted.then(|| (key, Field::from_json(json)))
         };
         let mut defaults: Vec<_> = parent.iter().filter_map(|(name, json)| wanted(name, json)).collect();
+        defaults.retain(|(key, _)| !internal::is_reserved(*key));
         defaults.extend(wanted("source", &origin.source));
         let overrides: Vec<_> = origin.fields.iter().filter_map(|(name, json)| wanted(name, json)).collect();
 
@@ -75,7 +79,8 @@ impl<'a> Loader<'a> {
             own_raw: Finder::new(br#""_raw""#),
             defaults,
             overrides,
-            as_read: event.keys().find("__raw"),
+            reserved: internal::reserved().filter(|key| needs.everything || needs.named.contains(key)).collect(),
+            keeps_as_read: needs.named.contains(&AS_READ),
             parser,
             rule_fields,
             column_keys: Vec::new(),
@@ -105,13 +110,14 @@ impl<'a> Loader<'a> {
             }
             _ => event.start(raw),
         }
+        self.reserved.iter().for_each(|&key| event.remove(key));
         if let Some(clock) = &self.clock {
             let member = |name: &str| event.get(event.keys().find(name)?)?.json();
             let found = self.chunk.rule.time(raw, member, clock);
             event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
         }
-        if let Some(key) = self.as_read {
-            event.set(key, Field::Text(raw));
+        if self.keeps_as_read {
+            event.set(AS_READ, Field::Text(raw));
         }
         if let Some(parser) = &mut self.parser {
             parser.run(0, event);
@@ -122,6 +128,7 @@ impl<'a> Loader<'a> {
             }
         }
         for &(key, value) in &self.overrides {
+            event.claim(key);
             event.set(key, value);
         }
         self.rule_fields.apply(event);

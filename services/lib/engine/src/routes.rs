@@ -135,7 +135,10 @@ impl<'a> Router<'a> {
             matched = true;
             let original = event.snapshot();
             for clone in 0..lane.clones.len() {
-                lane.clones[clone].iter().for_each(|&(key, value)| event.set(key, value));
+                for &(key, value) in &lane.clones[clone] {
+                    event.claim(key);
+                    event.set(key, value);
+                }
                 delivered |= lane.take(event, &mut self.deliveries)?;
                 event.restore(&original);
             }

@@ -11,7 +11,6 @@ pub mod config;
 mod file;
 pub mod import;
 pub mod job;
-
 mod location;
 mod needs;
 mod object;
@@ -26,7 +25,7 @@ mod tests;
 pub mod time;
 
 pub use catalog::Catalog;
-pub use check::check;
+pub use check::{check, check_with, route_warnings};
 pub use config::LogLevel;
 pub use file::{MAX_FILE_BYTES, read_objects};
 pub use location::collector_from;

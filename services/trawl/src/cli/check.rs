@@ -31,7 +31,8 @@ impl Check {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         let (mut objects, mut problems) = files::read_all(&self.paths);
         self.placeholders.fill(&mut objects)?;
-        problems.extend(trawl_model::check(&objects));
+        problems.extend(files::read_tables(&mut objects));
+        problems.extend(trawl_task_executor::check(&objects));
         if problems.iter().any(|problem| problem.is_error()) {
             return Err(Problems(problems).into());
         }

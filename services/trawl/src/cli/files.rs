@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use trawl_model::placeholder::{self, Placeholder};
-use trawl_model::{MAX_FILE_BYTES, Object, Problem, Problems, read_objects, resolve_secret_sources};
+use trawl_model::{Kind, MAX_FILE_BYTES, Object, Problem, Problems, Severity, read_objects, resolve_secret_sources};
 use trawl_proto::v1::ConfigFile;
 use walkdir::{DirEntry, WalkDir};
 
@@ -111,9 +111,20 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>, Problems> {
     if !problems.is_empty() {
         return Err(Problems(problems));
     }
-    let beside = |origin: &str, file: &str| read_limited(&Path::new(origin).with_file_name("").join(file));
-    resolve_secret_sources(&mut objects, beside, |name| std::env::var(name).ok())?;
+    resolve_secret_sources(&mut objects, read_beside, |name| std::env::var(name).ok())?;
     Ok(objects)
+}
+
+/// Reads only the Lookups' files. One that cannot be read here is a warning, since it may be there for a run.
+pub fn read_tables(objects: &mut [Object]) -> Vec<Problem> {
+    let lookups = objects.iter_mut().filter(|object| object.kind == Kind::Lookup);
+    let failures =
+        lookups.filter_map(|it| resolve_secret_sources(std::slice::from_mut(it), read_beside, |_| None).err());
+    failures.flat_map(|problems| problems.0).map(|problem| Problem { severity: Severity::Warning, ..problem }).collect()
+}
+
+fn read_beside(origin: &str, file: &str) -> io::Result<Vec<u8>> {
+    read_limited(&Path::new(origin).with_file_name("").join(file))
 }
 
 /// The objects as a request carries them.

@@ -9,6 +9,7 @@ mod tests;
 use std::sync::Arc;
 
 use files::Files;
+pub(crate) use network::holds_dead_letters;
 pub use network::{Delivered, Sender, Shipment, dead_letter_place, open_sender};
 use streams::Stream;
 use trawl_expr::Env;

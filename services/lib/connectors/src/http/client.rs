@@ -49,13 +49,23 @@ impl Client {
         http: &Http,
         templates: impl IntoIterator<Item = &'a Template>,
     ) -> Result<Arc<Self>, Failure> {
+        Self::with_secrecy(context, http, templates, false)
+    }
+
+    /// The same, for requests whose paths may be credentials, and are then never shown.
+    pub fn with_secrecy<'a>(
+        context: &SourceContext,
+        http: &Http,
+        templates: impl IntoIterator<Item = &'a Template>,
+        hides_paths: bool,
+    ) -> Result<Arc<Self>, Failure> {
         let auth = Auth::new(&http.authentication, &context.catalog)?;
         let templates: Vec<_> = templates.into_iter().collect();
         let urls = templates.iter().map(|template| &template.url).chain(auth.login_url()).cloned().collect();
         let fields: Vec<_> = templates.iter().flat_map(|template| template.fields()).chain(auth.fields()).collect();
         let uses_secrets = auth.secret_id().is_some() || fields.iter().any(|field| field.reads_secrets());
         Ok(Arc::new(Self {
-            report: Report { redactor: context.redactor.clone(), safe_headers: http.safe_headers.clone() },
+            report: Report { redactor: context.redactor.clone(), safe_headers: http.safe_headers.clone(), hides_paths },
             transport: Transport::new(context.policy.clone(), http.reject_unauthorized),
             context: context.clone(),
             http: http.clone(),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::json;
 use trawl_engine::Body;
@@ -36,16 +37,19 @@ fn sounds_secret(name: &str) -> bool {
 pub(crate) struct Report {
     pub(super) redactor: Arc<Redactor>,
     pub(super) safe_headers: Vec<String>,
+    /// Whether all that follows the origin in a URL may be a credential, as in that of a webhook.
+    pub(super) hides_paths: bool,
 }
 
 impl Report {
     /// Without its query: an event's `source`.
     pub fn source(&self, url: &Url) -> String {
-        self.redactor.clean(&format!("{}{}", url.origin().ascii_serialization(), url.path()))
+        let path = if self.hides_paths && url.path() != "/" { &format!("/{HIDDEN}") } else { url.path() };
+        self.redactor.clean(&format!("{}{path}", url.origin().ascii_serialization()))
     }
 
     pub fn url(&self, url: &Url) -> String {
-        let Some(query) = url.query() else { return self.source(url) };
+        let Some(query) = url.query().filter(|_| !self.hides_paths) else { return self.source(url) };
         let shown = query_pairs(query).map(|pair| match pair.raw.split_once('=') {
             Some((name, _)) if sounds_secret(&pair.name) => format!("{name}={HIDDEN}"),
             _ => pair.raw.to_owned(),
@@ -130,7 +134,14 @@ impl Report {
         let headers = headers.filter_map(|(_, value)| value.to_str().ok());
         let mut own: Vec<String> =
             headers.map(|value| value.split_once(' ').map_or(value, |(_scheme, rest)| rest).to_owned()).collect();
-        for pair in query_pairs(request.url.query().unwrap_or_default()).filter(|pair| sounds_secret(&pair.name)) {
+        if self.hides_paths {
+            // The steps go one by one, since a server may escape the slashes or repeat only a part.
+            for step in request.url.path().split('/') {
+                own.extend([step.to_owned(), percent_decode_str(step).decode_utf8_lossy().into_owned()]);
+            }
+        }
+        let pairs = query_pairs(request.url.query().unwrap_or_default());
+        for pair in pairs.filter(|pair| self.hides_paths || sounds_secret(&pair.name)) {
             own.extend(pair.raw.split_once('=').map(|(_, encoded)| encoded.to_owned()));
             own.push(pair.value);
         }

@@ -8,6 +8,7 @@ mod text;
 
 use std::borrow::Cow;
 
+use indexmap::IndexMap;
 pub(crate) use keys::{Key, Keys};
 pub(crate) use scan::{elements, value};
 pub(crate) use text::{write_label, write_string, write_unescaped};
@@ -121,11 +122,21 @@ pub(crate) fn array<'a>(elements: impl IntoIterator<Item = Field<'a>>) -> String
 }
 
 /// The members of an object in order, each name once with its last value. `None` for anything else.
-pub(crate) fn members(json: &str) -> Option<Vec<(String, Field<'_>)>> {
-    let (mut keys, mut values) = (Keys::default(), Vec::new());
-    let valid = keys.scan(json, |key, value| match values.get_mut(key.index()) {
-        Some(earlier) => *earlier = value,
-        None => values.push(value),
-    });
-    valid.then(|| keys.names().map(str::to_owned).zip(values).collect())
+pub(crate) fn members(json: &str) -> Option<Vec<(Cow<'_, str>, Field<'_>)>> {
+    let bytes = json.as_bytes();
+    let past = |mark: u8, at: usize| {
+        let at = scan::skip_space(bytes, at);
+        (bytes.get(at) == Some(&mark)).then(|| scan::skip_space(bytes, at + 1))
+    };
+    let mut members = IndexMap::with_capacity_and_hasher(8, foldhash::fast::RandomState::default());
+    let mut end = past(b'{', 0)?;
+    let mut next = Some(end).filter(|&at| bytes.get(at) != Some(&b'}'));
+    while let Some(start) = next {
+        let (name_end, label_end) = scan::label_end(bytes, start)?;
+        let field;
+        (field, end) = value(json, scan::skip_space(bytes, label_end))?;
+        members.insert(text::unescaped(&json[start + 1..name_end - 1]), field);
+        next = past(b',', end);
+    }
+    (past(b'}', end)? == json.len()).then(|| members.into_iter().collect())
 }

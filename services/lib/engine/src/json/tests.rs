@@ -80,7 +80,7 @@ fn escapes_are_read_as_javascript_reads_them() {
 fn a_name_is_one_key_however_it_is_spelt() {
     assert_eq!(
         members(r#"{"a":1, "b":2, "\u0061" :3}"#).unwrap(),
-        [("a".to_owned(), Field::Json("3")), ("b".to_owned(), Field::Json("2"))]
+        [("a".into(), Field::Json("3")), ("b".into(), Field::Json("2"))]
     );
 }
 

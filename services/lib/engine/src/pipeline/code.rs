@@ -30,8 +30,10 @@ impl Function for Code {
                 }
             }
             for (name, value) in fields {
-                let key = event.intern(&name);
-                if !event.get(key).is_some_and(|old| is_unchanged(old, &value)) {
+                let old = event.keys().find(&name).and_then(|key| event.get(key));
+                if !old.is_some_and(|old| is_unchanged(old, &value))
+                    && let Some(key) = event.admit(&name, || self.0.expr.source().contains(&name))
+                {
                     event.assign(key, Some(value));
                 }
             }

@@ -67,3 +67,22 @@ pub(super) fn text(value: Field<'_>) -> Cow<'_, str> {
 pub(super) fn container(value: Field<'_>) -> Option<&str> {
     value.json().filter(|json| json.starts_with(['{', '[']))
 }
+
+/// An object's members, or an array's elements under their indexes.
+pub(super) fn children(value: Field<'_>) -> Vec<(Cow<'_, str>, Field<'_>)> {
+    match container(value) {
+        Some(array) if array.starts_with('[') => {
+            (0usize..).map(|index| index.to_string().into()).zip(json::elements(array)).collect()
+        }
+        Some(object) => json::members(object).unwrap_or_default(),
+        None => Vec::new(),
+    }
+}
+
+/// The JSON of an object or an array, as `container` is, that has these [`children`].
+pub(super) fn refilled(container: &str, children: &Members<'_>) -> String {
+    match container.starts_with('[') {
+        true => json::array(children.iter().map(|(_, child)| child.field())),
+        false => json::object(children.iter().map(|(name, child)| (&**name, child.field()))),
+    }
+}

@@ -3,7 +3,7 @@
 use trawl_expr::Expr;
 use trawl_model::config::{self, functions};
 
-use super::datum::Datum;
+use super::datum::{Datum, container};
 use super::field_path::{Address, Name};
 use super::removal::{Removal, Verdict};
 use super::wildcards::Judged;
@@ -11,7 +11,7 @@ use super::{Action, Function, changing};
 use crate::answers::Answers;
 use crate::event::Event;
 use crate::formula::{Binder, Expression, Formula};
-use crate::json::{Field, Key};
+use crate::json::Key;
 
 pub(super) struct Eval {
     add: Additions,
@@ -86,9 +86,9 @@ impl<'a> Remover<'a> {
             let Some(key) = key else { return };
             let verdict = self.verdicts.get(event, key, |name| self.removal.judge(name, None));
             if verdict.depends_on_members
-                && let Some(object) = event.get(key).and_then(Field::json).filter(|json| json.starts_with('{'))
+                && let Some(nested) = event.get(key).and_then(container)
             {
-                match self.removal.prune(event.keys().name(key), object, verdict.removed) {
+                match self.removal.prune(event.keys().name(key), nested, verdict.removed) {
                     Some(rest) => event.set_json(key, rest),
                     None => event.remove(key),
                 }

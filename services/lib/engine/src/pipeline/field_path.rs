@@ -67,6 +67,7 @@ impl Address<'_> {
 
     /// Sets the field, or with `None` removes it. False if the path runs into a string or a number.
     pub fn set<'t>(self, event: &mut Event<'t>, value: Option<Datum<'t>>) -> bool {
+        event.claim(self.top);
         match (self.key(event), value) {
             (Some(key), Some(value)) => value.store(event, key),
             (Some(key), None) => event.remove(key),
@@ -137,6 +138,6 @@ pub(super) fn with_value(parent: Option<Field<'_>>, path: &[String], value: Opti
     let mut members = json::members(parent)?;
     let index = members.iter().position(|(name, _)| name == step).unwrap_or(members.len());
     let new = child(members.get(index).map(|(_, old)| *old))?;
-    members.splice(index..members.len().min(index + 1), new.as_deref().map(|new| (step.clone(), Field::Json(new))));
-    Some(json::object(members.iter().map(|(name, value)| (name.as_str(), *value))))
+    members.splice(index..members.len().min(index + 1), new.as_deref().map(|new| (step.into(), Field::Json(new))));
+    Some(json::object(members.iter().map(|(name, value)| (&**name, *value))))
 }

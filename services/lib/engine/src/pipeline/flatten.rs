@@ -2,12 +2,12 @@
 
 use trawl_model::config::functions;
 
-use super::datum::{Datum, container};
+use super::datum::{Datum, children, container};
 use super::wildcards::{Judged, Wildcards};
 use super::{Action, Function, changing};
 use crate::event::Event;
 use crate::formula::Binder;
-use crate::json::{self, Field};
+use crate::json::Field;
 
 pub(super) struct Flatten {
     fields: Wildcards,
@@ -21,22 +21,14 @@ impl Flatten {
 
     fn spread(&self, name: &str, value: Field<'_>, levels: usize, event: &mut Event<'_>) {
         let inside = if levels == 0 { Vec::new() } else { children(value) };
-        if inside.is_empty() {
-            let key = event.intern(name);
+        if inside.is_empty()
+            && let Some(key) = event.admit(name, || false)
+        {
             Datum::copy(value).store(event, key);
         }
         for (step, child) in inside {
             self.spread(&[name, &self.conf.delimiter, &step].concat(), child, levels - 1, event);
         }
-    }
-}
-
-/// An object's members, or an array's elements under their indexes.
-pub(super) fn children(value: Field<'_>) -> Vec<(String, Field<'_>)> {
-    match container(value) {
-        Some(array) if array.starts_with('[') => (0usize..).map(|n| n.to_string()).zip(json::elements(array)).collect(),
-        Some(object) => json::members(object).unwrap_or_default(),
-        None => Vec::new(),
     }
 }
 

@@ -21,6 +21,11 @@ impl Question {
         Expression::compile(&call, place).map(|expression| Some(Question(expression)))
     }
 
+    /// Whether its text has this name in it.
+    pub fn spells(&self, name: &str) -> bool {
+        self.0.expr.source().contains(name)
+    }
+
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Asker<'a> {
         Asker { formula: binder.formula(&self.0), keys: STAND_INS.map(|name| binder.event.intern(name)) }
     }

@@ -14,7 +14,7 @@ use crate::event::{Event, RAW};
 use crate::formula::Binder;
 use crate::json::{self, Field};
 
-pub(super) struct Lookup {
+pub(crate) struct Lookup {
     table: Arc<Table>,
     index: Arc<Index>,
     match_type: MatchType,
@@ -33,6 +33,10 @@ struct Output {
 
 impl Lookup {
     pub fn new(conf: &functions::Lookup, env: &Env) -> Result<Lookup, String> {
+        Lookup::fit(conf, env).map_err(|why| format!("Lookup `{}`: {why}", conf.file))
+    }
+
+    fn fit(conf: &functions::Lookup, env: &Env) -> Result<Lookup, String> {
         let table = env.table(&conf.file).ok_or("there is none of this id")?;
         let key = |field: &functions::InField| table.column(field.lookup_field.as_ref().unwrap_or(&field.event_field));
         let keys = conf.in_fields.iter().map(key).collect::<Result<Vec<_>, _>>()?;

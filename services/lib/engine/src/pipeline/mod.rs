@@ -34,6 +34,7 @@ use trawl_expr::{Env, JsRegex};
 use trawl_model::Catalog;
 use trawl_model::config;
 
+pub(crate) use self::lookup::Lookup;
 pub(crate) use self::place::Place;
 pub(crate) use self::running::RunningPipeline;
 use crate::event::Event;
@@ -149,10 +150,7 @@ fn function(conf: &config::Function, env: &Env, place: &str) -> Result<Option<Bo
         Conf::Eval(conf) => Box::new(eval::Eval::new(conf, place)),
         Conf::Flatten(conf) => Box::new(flatten::Flatten::new(conf)),
         Conf::JsonUnroll(conf) => Box::new(json_unroll::JsonUnroll::new(conf)),
-        Conf::Lookup(conf) => {
-            let blame = |why| format!("{place}, Lookup `{}`: {why}", conf.file);
-            Box::new(lookup::Lookup::new(conf, env).map_err(blame)?)
-        }
+        Conf::Lookup(conf) => Box::new(Lookup::new(conf, env).map_err(|why| format!("{place}, {why}"))?),
         Conf::Mask(conf) => Box::new(mask::Mask::new(conf, place)?),
         Conf::Numerify(conf) => Box::new(numerify::Numerify::new(conf, place)?),
         Conf::RegexExtract(conf) => Box::new(regex_extract::RegexExtract::new(conf, place)?),

@@ -91,7 +91,8 @@ impl Extraction {
 
     /// Sets a top-level field. Unless it is to be overwritten, one that exists becomes an array with both in it.
     pub fn store<'t>(&self, name: &str, value: Datum<'t>, event: &mut Event<'t>) {
-        let key = event.intern(name);
+        let is_group = || self.patterns.iter().flat_map(|pattern| &pattern.named).any(|(_, group)| group == name);
+        let Some(key) = event.admit(name, is_group) else { return };
         match event.get(key).filter(|old| !self.overwrite && !matches!(old, Field::Time(_))) {
             Some(old) => event.set_json(key, json::array([old, value.field()].into_iter().flat_map(values))),
             None => value.store(event, key),

@@ -1,10 +1,10 @@
 //! Which fields the `keep` and `remove` lists take away, nested ones included.
 
-use super::datum::Datum;
+use super::datum::{Datum, children, container, refilled};
 use super::wildcards::{Term, Wildcards};
-use crate::json::{self, Field};
+use crate::json::Field;
 
-/// A pattern is tried on a field's dotted path. In each list, the first that matches decides.
+/// A pattern is tried on a field's dotted path, in which an element's step is its index. In each list, the first that matches decides.
 pub(super) struct Removal {
     keep: Wildcards,
     remove: Vec<Term>,
@@ -56,26 +56,20 @@ impl Removal {
 
     /// The same, for a name that has been judged.
     pub fn remains_after<'t>(&self, verdict: Verdict, name: &str, value: Datum<'t>) -> Option<Datum<'t>> {
-        match value.field().json().filter(|json| verdict.depends_on_members && json.starts_with('{')) {
-            Some(object) => self.prune(name, object, verdict.removed).map(Datum::Json),
+        match container(value.field()).filter(|_| verdict.depends_on_members) {
+            Some(container) => self.prune(name, container, verdict.removed).map(Datum::Json),
             None => (!verdict.removed).then_some(value),
         }
     }
 
-    /// What remains of the object at `path`. One that is removed remains only for the sake of members that are kept.
-    pub fn prune(&self, path: &str, object: &str, removed: bool) -> Option<String> {
-        let Some(members) = json::members(object) else { return (!removed).then(|| object.to_owned()) };
-        let remains = |(name, value): (String, Field<'_>)| {
-            let inner = format!("{path}.{name}");
+    /// What remains of the object or array at `path`. One that is removed remains only for the sake of what is kept.
+    pub fn prune(&self, path: &str, container: &str, removed: bool) -> Option<String> {
+        let (mut inner, mut remaining) = ([path, "."].concat(), Vec::new());
+        for (step, value) in children(Field::Json(container)) {
+            inner.replace_range(path.len() + 1.., &step);
             let verdict = self.judge(&inner, Some((path, removed)));
-            let json = match value.json().filter(|json| verdict.depends_on_members && json.starts_with('{')) {
-                Some(object) => self.prune(&inner, object, verdict.removed),
-                None => (!verdict.removed).then(|| value.to_json()),
-            };
-            Some((name, json?))
-        };
-        let members: Vec<_> = members.into_iter().filter_map(remains).collect();
-        let fields = members.iter().map(|(name, json)| (name.as_str(), Field::Json(json)));
-        (!removed || !members.is_empty()).then(|| json::object(fields))
+            remaining.extend(self.remains_after(verdict, &inner, Datum::Lent(value)).map(|rest| (step, rest)));
+        }
+        (!removed || !remaining.is_empty()).then(|| refilled(container, &remaining))
     }
 }

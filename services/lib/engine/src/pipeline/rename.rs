@@ -1,11 +1,12 @@
 //! The function `rename`: changes the names of top-level fields, or of the members of some objects.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use trawl_model::config::functions;
 
-use super::datum::{Datum, container};
+use super::datum::{Datum, children, container, refilled};
 use super::field_path::{self, Address, Name};
-use super::flatten::children;
 use super::locals::{Asker, Question};
 use super::wildcards::Wildcards;
 use super::{Action, Function, changing};
@@ -49,11 +50,7 @@ impl Rename {
                     *child = Datum::Json(json);
                 }
             }
-            changed =
-                inside.iter().any(|(_, child)| matches!(child, Datum::Json(_))).then(|| match text.starts_with('[') {
-                    true => json::array(inside.iter().map(|(_, child)| child.field())),
-                    false => json::object(inside.iter().map(|(name, child)| (name.as_str(), child.field()))),
-                });
+            changed = inside.iter().any(|(_, child)| matches!(child, Datum::Json(_))).then(|| refilled(text, &inside));
         }
         if text.starts_with('{') && terms().find(|term| term.matches(path)).is_some_and(|term| !term.negated) {
             return self.members(changed.unwrap_or_else(|| text.to_owned()), asker, event);
@@ -70,15 +67,15 @@ impl Rename {
             object = moved.unwrap_or(object);
         }
         let Some(asker) = asker else { return Some(object) };
-        let mut renamed = IndexMap::new();
+        let mut renamed = IndexMap::<Cow<'_, str>, _>::new();
         for (name, value) in json::members(&object)? {
             // As at the top level, a member that is renamed replaces one that has the name already.
             match asker.name(event, [Field::Text(&name), value]).filter(|new| *new != name) {
-                Some(new) => _ = renamed.insert(new, value),
+                Some(new) => _ = renamed.insert(new.into(), value),
                 None => _ = renamed.entry(name).or_insert(value),
             }
         }
-        Some(json::object(renamed.iter().map(|(name, value)| (name.as_str(), *value))))
+        Some(json::object(renamed.iter().map(|(name, value)| (&**name, *value))))
     }
 }
 
@@ -90,7 +87,9 @@ impl Function for Rename {
             let pairs: Vec<_> = self.pairs.iter().map(|(from, to)| (from.write(binder), to.write(binder))).collect();
             return changing(move |event| {
                 pairs.iter().for_each(|&(from, to)| move_field(from, to, event));
-                asker.iter_mut().for_each(|asker| rename_all(asker, event));
+                if let Some((question, asker)) = self.expression.as_ref().zip(asker.as_mut()) {
+                    rename_all(question, asker, event);
+                }
             });
         }
         changing(move |event| {
@@ -114,8 +113,8 @@ fn move_field(from: Address<'_>, to: Address<'_>, event: &mut Event<'_>) {
     }
 }
 
-/// All fields move at once, so that two can swap names.
-fn rename_all(asker: &mut Asker<'_>, event: &mut Event<'_>) {
+/// All fields move at once, so that two can swap names. One whose new name is not open to data keeps its own.
+fn rename_all(question: &Question, asker: &mut Asker<'_>, event: &mut Event<'_>) {
     let mut moves = Vec::new();
     event.for_each_written(|key, value| {
         let name = event.keys().name(key);
@@ -123,8 +122,8 @@ fn rename_all(asker: &mut Asker<'_>, event: &mut Event<'_>) {
         moves.extend(new.and_then(|new| Some((key, new, Datum::of(event, key)?))));
     });
     moves.iter().for_each(|(key, ..)| event.remove(*key));
-    for (_, name, value) in moves {
-        let key = event.intern(&name);
+    for (old, name, value) in moves {
+        let key = event.admit(&name, || question.spells(&name)).unwrap_or(old);
         value.store(event, key);
     }
 }

@@ -98,7 +98,11 @@ impl<'a> Parser<'a> {
         self.scanned.clear();
         if event.scan(text, |key, value| self.scanned.push((key, value))) {
             for &(key, value) in &self.scanned {
-                if key == TIME { Datum::Lent(value).store(event, key) } else { event.set(key, value) }
+                if key == TIME {
+                    Datum::Lent(value).store(event, key);
+                } else if event.is_open(key) {
+                    event.set(key, value);
+                }
             }
         }
     }
@@ -125,8 +129,7 @@ impl<'a> Parser<'a> {
                 for (name, value) in parsed.into_iter().filter_map(|(name, value)| Some((name, keep(value?)))) {
                     if let Some(extraction) = &self.conf.extraction {
                         extraction.store(&name, value, event);
-                    } else {
-                        let key = event.intern(&name);
+                    } else if let Some(key) = event.admit(&name, || self.conf.columns.iter().any(|it| *it == name)) {
                         value.store(event, key);
                     }
                 }
@@ -142,11 +145,9 @@ impl<'a> Parser<'a> {
         let members: Members<'t> = match (&mut self.extractor, &conf.notation) {
             (Some(extractor), _) => extractor.extract(text, event),
             (None, Notation::Pairs(pairs)) => pairs.read(text),
-            (None, Notation::Json) => json::members(text)
-                .into_iter()
-                .flatten()
-                .map(|(name, value)| (name.into(), Datum::Lent(value)))
-                .collect(),
+            (None, Notation::Json) => {
+                json::members(text).into_iter().flatten().map(|(name, value)| (name, Datum::Lent(value))).collect()
+            }
             (None, Notation::Row(row)) => {
                 let name = |n: usize| conf.columns.get(n).map_or_else(|| format!("field_{}", n + 1).into(), Cow::from);
                 return row.read(text).enumerate().map(|(n, value)| (name(n), value.map(Datum::string))).collect();

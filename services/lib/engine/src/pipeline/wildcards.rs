@@ -29,11 +29,11 @@ impl Term {
 
     /// Whether it could tell `path` and something inside it apart.
     pub fn reaches_into(&self, path: &str) -> bool {
-        let inside = format!("{path}.");
+        let is_inside = |text: &str| text.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
         match self.text.split_once('*') {
-            None => self.text.starts_with(&inside),
+            None => is_inside(&self.text),
             Some(_) if self.text.ends_with('*') && self.matches(path) => false,
-            Some((prefix, _)) => prefix.starts_with(&inside) || inside.starts_with(prefix),
+            Some((prefix, _)) => is_inside(prefix) || path.starts_with(prefix),
         }
     }
 }

@@ -65,6 +65,19 @@ fn keep_and_remove_reach_nested_fields() {
 }
 
 #[test]
+fn keep_remove_and_mask_reach_into_arrays() {
+    let record = || json!({"users": [{"name": "n", "password": "p"}, [{"old_password": "p"}], 1]});
+    assert_eq!(eval(json!({"remove": ["*password*"]}), record()), json!({"users": [{"name": "n"}, [{}], 1]}));
+    assert_eq!(eval(json!({"keep": ["users.*.name"], "remove": ["*"]}), record()), json!({"users": [{"name": "n"}]}));
+    assert_eq!(eval(json!({"remove": ["users[0]", "users[1]"]}), record()), json!({"users": [1]}));
+    assert_eq!(eval(json!({"keep": ["users"], "remove": ["*"]}), record()), record());
+
+    let mask = json!({"fields": ["*password*"], "rules": [{"matchRegex": "/.+/", "replaceExpr": "'x'"}]});
+    let masked = Job::new("json").through(json!([{"id": "mask", "conf": mask}])).run(lines([record()]));
+    assert_eq!(masked.folder.events()[0]["users"], json!([{"name": "n", "password": "x"}, [{"old_password": "x"}], 1]));
+}
+
+#[test]
 fn wildcards_spare_internal_fields() {
     let functions =
         json!([{"id": "eval", "conf": {"remove": ["*"]}}, {"id": "eval", "conf": add(&[("in", "__inputId")])}]);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use trawl_model::config::{Elastic, ElasticVersion};
 
-use super::{Object, Unfit, plain_text, text_of};
+use super::{Object, Unfit, text_of};
 use crate::event::{Event, TIME};
 use crate::formula::{Binder, Expression, Formula};
 use crate::json::{Field, Key, write_string};
@@ -30,12 +30,11 @@ impl Bulk {
         }
     }
 
-    pub fn start<'a>(&'a self, own_index: Key, binder: &mut Binder<'a>) -> Actions<'a> {
+    pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Actions<'a> {
         Actions {
             bulk: self,
             index: binder.formula(&self.index),
             pipeline: self.pipeline.as_ref().map(|pipeline| binder.formula(pipeline)),
-            own_index,
             host: binder.event.intern("host"),
             timestamp: binder.event.intern("@timestamp"),
         }
@@ -47,15 +46,20 @@ pub(super) struct Actions<'a> {
     bulk: &'a Bulk,
     index: Formula<'a>,
     pipeline: Option<Formula<'a>>,
-    own_index: Key,
     host: Key,
     timestamp: Key,
 }
 
 impl Actions<'_> {
-    pub fn write(&mut self, event: &Event<'_>, id: &str, out: &mut Vec<u8>) -> Result<(), Unfit> {
-        let index =
-            event.get(self.own_index).and_then(plain_text).or_else(|| self.index.value(event).and_then(text_of));
+    /// `index` replaces the destination's.
+    pub fn write(
+        &mut self,
+        event: &Event<'_>,
+        id: &str,
+        index: Option<String>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
+        let index = index.or_else(|| self.index.value(event).and_then(text_of));
         let index = index.filter(|index| !index.is_empty()).ok_or("`index` gave no value")?;
         let id = Some(id).filter(|_| self.bulk.sends_id);
         if id.is_some_and(|id| id.len() > MAX_ID_BYTES) {
@@ -96,7 +100,7 @@ impl Actions<'_> {
                 value.write(host.member("name"));
                 host.close();
             }
-            _ => value.write(document.member(event.keys().name(key))),
+            _ => value.write(document.field(event, key)),
         });
         document.close();
     }

@@ -39,7 +39,7 @@ impl Envelope {
                 let mut whole = Object::open(envelope.member("event"));
                 event.for_each_written(|key, value| {
                     if Some(key) != id && !is_in_envelope(key, value) {
-                        value.write(whole.member(event.keys().name(key)));
+                        value.write(whole.field(event, key));
                     }
                 });
                 whole.close();
@@ -49,7 +49,7 @@ impl Envelope {
         event.for_each_written(|key, value| {
             let is_field = if raw.is_some() { key != RAW && !is_in_envelope(key, value) } else { Some(key) == id };
             if is_field && value.json() != Some("null") {
-                write_indexed(value, fields.member(event.keys().name(key)));
+                write_indexed(value, fields.field(event, key));
             }
         });
         fields.close();

@@ -32,7 +32,7 @@ pub(crate) struct Provenance<'a> {
 pub(super) struct Ids {
     /// The last record, and how many events it had before its last: routes and pipelines can make several.
     last: Option<(u64, u64)>,
-    /// The ids that its events brought themselves.
+    /// The ids that its events were given.
     own: HashSet<String>,
 }
 

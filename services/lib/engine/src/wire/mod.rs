@@ -8,6 +8,7 @@ mod otlp;
 
 use std::mem;
 
+use serde_json::Value;
 use trawl_expr::Expr;
 use trawl_model::config::Target;
 
@@ -18,6 +19,7 @@ use self::id::Ids;
 pub(crate) use self::id::Provenance;
 use crate::event::Event;
 use crate::formula::{Binder, Expression, Formula};
+use crate::internal::{HEADERS, ID, INDEX, IS_DEAD_LETTER, URL};
 use crate::json::{self, Field, Key};
 
 /// Why an event has no wire form.
@@ -63,23 +65,18 @@ impl Wire {
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Framer<'a> {
         binder.needs.written = true;
-        let mut named = |name: &str| {
-            let key = binder.event.intern(name);
-            binder.needs.named.push(key);
-            key
-        };
-        let (own_id, own_index) = (named("__id"), named("__index"));
-        let redirections = [named("__url"), named("__headers")];
-        let id_field = self.id_field.as_deref().map(named);
+        binder.needs.named.extend([ID, INDEX, URL, HEADERS, IS_DEAD_LETTER]);
+        let id_field = self.id_field.as_deref().map(|name| binder.event.intern(name));
+        binder.needs.named.extend(id_field);
         let writer = match &self.form {
             Form::Json => Writer::Json,
             Form::Custom { text, drops_null } => Writer::Custom { text: binder.formula(text), drops_null: *drops_null },
             Form::Hec => Writer::Hec(hec::Envelope::new(&mut binder.event)),
-            Form::Elastic(bulk) => Writer::Elastic(Box::new(bulk.start(own_index, binder))),
+            Form::Elastic(bulk) => Writer::Elastic(Box::new(bulk.start(binder))),
             Form::Otlp => Writer::Otlp,
         };
         let (ids, frames) = Default::default();
-        Framer { writer, id_field, own_id, own_index, redirections, ids, frames }
+        Framer { writer, id_field, note: binder.event.intern("__deadLetter"), ids, frames }
     }
 }
 
@@ -95,10 +92,8 @@ enum Writer<'a> {
 pub(crate) struct Framer<'a> {
     writer: Writer<'a>,
     id_field: Option<Key>,
-    own_id: Key,
-    own_index: Key,
-    /// The fields with which Cribl's webhook sends an event elsewhere.
-    redirections: [Key; 2],
+    /// The field in which a dead letter has its id.
+    note: Key,
     ids: Ids,
     frames: Frames,
 }
@@ -106,24 +101,27 @@ pub(crate) struct Framer<'a> {
 impl Framer<'_> {
     /// Answers false if the destination's settings drop the event.
     pub fn push(&mut self, event: &mut Event<'_>) -> bool {
-        let own_id = event.get(self.own_id).and_then(plain_text).filter(|id| !id.is_empty());
-        let id = self.ids.next(&event.provenance, own_id);
+        let is_dead_letter = event.get(IS_DEAD_LETTER).is_some();
+        let id = self.ids.next(&event.provenance, self.given_id(event, is_dead_letter));
+        // A dead letter has an `__index` only if the configuration had set one.
+        let index = if is_dead_letter { event.get(INDEX) } else { event.claimed(INDEX) }.and_then(plain_text);
         let mut frame = self.frames.begin(&id);
-        frame.event(|out| write_event(event, [self.own_id, self.own_index], out));
+        frame.event(|out| write_event(event, index.as_deref(), out));
 
         // An event that has such a field keeps it.
         let added = self.id_field.filter(|&key| event.get(key).is_none());
         if let Some(key) = added {
             event.set_json(key, Field::Text(&id).to_json());
         }
-        let is_redirected = self.redirections.iter().any(|&key| event.get(key).is_some());
+        // With these, Cribl's webhook sends an event elsewhere.
+        let is_redirected = event.claimed(URL).or(event.claimed(HEADERS)).is_some();
         let out = frame.wire();
         let written = match &mut self.writer {
             Writer::Json | Writer::Custom { .. } if is_redirected => {
                 Err("this version does not support `__url` and `__headers`")
             }
             Writer::Json => {
-                write_event(event, [], out);
+                write_event(event, None, out);
                 Ok(true)
             }
             Writer::Custom { text, drops_null } => match text.value(event).and_then(text_of) {
@@ -138,7 +136,7 @@ impl Framer<'_> {
                 envelope.write(event, added, out);
                 Ok(true)
             }
-            Writer::Elastic(actions) => actions.write(event, &id, out).map(|()| true),
+            Writer::Elastic(actions) => actions.write(event, &id, index, out).map(|()| true),
             Writer::Otlp => {
                 otlp::write(event, out);
                 Ok(true)
@@ -151,6 +149,18 @@ impl Framer<'_> {
             Err(why) => frame.unfit(why),
         }
         written != Ok(false)
+    }
+
+    /// The id that the configuration gives the event, or that it had when it became a dead letter.
+    fn given_id(&self, event: &Event<'_>, is_dead_letter: bool) -> Option<String> {
+        let configured = event.claimed(ID).and_then(plain_text).filter(|id| !id.is_empty());
+        let note = event.get(self.note).filter(|_| is_dead_letter).and_then(Field::json).and_then(json::members);
+        let kept = note.into_iter().flatten().find(|(name, _)| name == "id").and_then(|(_, id)| plain_text(id));
+        match (configured, kept) {
+            // The pipeline has set the same id again, which lacks the suffix that told this event from its siblings.
+            (Some(id), Some(kept)) if kept.rsplit_once('-').is_some_and(|(stem, _)| stem == id) => Some(kept),
+            (configured, kept) => configured.or(kept),
+        }
     }
 
     pub fn finish(self) -> Option<Frames> {
@@ -172,10 +182,20 @@ impl<'o> Object<'o> {
 
     /// Starts a member, whose value the caller appends.
     fn member(&mut self, name: &str) -> &mut Vec<u8> {
+        json::write_label(name, self.next());
+        self.out
+    }
+
+    /// The same, under the name of one of the event's fields.
+    fn field(&mut self, event: &Event<'_>, key: Key) -> &mut Vec<u8> {
+        self.next().extend_from_slice(event.keys().label(key).as_bytes());
+        self.out
+    }
+
+    fn next(&mut self) -> &mut Vec<u8> {
         if !mem::take(&mut self.is_empty) {
             self.out.push(b',');
         }
-        json::write_label(name, self.out);
         self.out
     }
 
@@ -184,12 +204,11 @@ impl<'o> Object<'o> {
     }
 }
 
-/// Appends the fields that are not internal, and those of `internal`.
-fn write_event<const N: usize>(event: &Event<'_>, internal: [Key; N], out: &mut Vec<u8>) {
+/// Appends the fields that are not internal, and any `__index`.
+fn write_event(event: &Event<'_>, index: Option<&str>, out: &mut Vec<u8>) {
     let mut object = Object::open(out);
-    let mut write = |key: Key, value: Field<'_>| value.write(object.member(event.keys().name(key)));
-    event.for_each_written(&mut write);
-    internal.into_iter().filter_map(|key| Some((key, event.get(key)?))).for_each(|(key, value)| write(key, value));
+    event.for_each_written(|key, value| value.write(object.field(event, key)));
+    index.into_iter().for_each(|index| json::write_string(index, object.member("__index")));
     object.close();
 }
 
@@ -199,6 +218,10 @@ fn plain_text(value: Field<'_>) -> Option<String> {
 }
 
 /// The same for an expression's result.
-fn text_of(value: serde_json::Value) -> Option<String> {
-    plain_text(Field::from_json(&value.to_string()))
+fn text_of(value: Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds everything that is wrong with a set of objects.
 
+mod copies;
 mod lake;
 mod mistakes;
 mod network;
@@ -9,6 +10,7 @@ mod syntax;
 
 use std::collections::BTreeSet;
 
+pub use self::copies::route_warnings;
 use crate::schema::{self, Reading, Syntax};
 use crate::{Catalog, Object, Problem, Severity, placeholder, redact};
 
@@ -23,7 +25,24 @@ pub(crate) enum Purpose {
 
 /// Every problem of the objects, errors first. Open placeholders and missing references are warnings.
 pub fn check(objects: &[Object]) -> Vec<Problem> {
-    let mut problems = review(objects, Purpose::Save, &mut Catalog::default());
+    check_with(objects, |_, _| Vec::new())
+}
+
+/// The same, with the errors that `deeper` finds in each object, as a field and a message. It is given a catalog of
+/// those that can be read.
+pub fn check_with(
+    objects: &[Object],
+    deeper: impl Fn(&Catalog, &Object) -> Vec<(&'static str, String)>,
+) -> Vec<Problem> {
+    let mut catalog = Catalog::default();
+    let mut problems = review(objects, Purpose::Save, &mut catalog);
+    for object in objects {
+        let mut report = Report { object, purpose: Purpose::Save, problems: &mut problems };
+        if object.kind == crate::Kind::Routes {
+            route_warnings(&catalog).into_iter().for_each(|warning| report.warning("routes", warning));
+        }
+        deeper(&catalog, object).into_iter().for_each(|(path, message)| report.error(path, message));
+    }
     problems.sort_by_key(|problem| problem.severity);
     problems
 }

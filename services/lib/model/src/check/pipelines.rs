@@ -51,20 +51,27 @@ fn extracts(extraction: &Extraction) -> bool {
 
 /// Reports a pipeline that chains back to itself. `catalog` holds those checked so far, so the last of a cycle finds it.
 pub fn cycle(catalog: &Catalog, id: &str, report: &mut Report<'_>) {
-    let (mut seen, mut waiting) = (BTreeSet::new(), vec![id]);
+    let leads_back = |function: &Function| matches!(function, Function::Chain(chain) if chain.processor == id);
+    if let Some((from, _)) = steps_from(catalog, id).into_iter().find(|(_, function)| leads_back(function)) {
+        let message = format!("its `chain` leads back to itself, from pipeline `{from}`: a cycle never ends");
+        report.error("conf.functions", message);
+    }
+}
+
+/// The functions of a pipeline and of all that it chains to, each with the id of its own.
+pub fn steps_from<'a>(catalog: &'a Catalog, id: &'a str) -> Vec<(&'a str, &'a Function)> {
+    let (mut seen, mut waiting, mut steps) = (BTreeSet::from([id]), vec![id], Vec::new());
     while let Some(from) = waiting.pop() {
         for step in catalog.pipelines.get(from).iter().flat_map(|pipeline| &pipeline.conf.functions) {
-            match &step.function {
-                Function::Chain(chain) if chain.processor == id => {
-                    let message =
-                        format!("its `chain` leads back to itself, from pipeline `{from}`: a cycle never ends");
-                    return report.error("conf.functions", message);
-                }
-                Function::Chain(chain) if seen.insert(&chain.processor) => waiting.push(&chain.processor),
-                _ => {}
+            if let Function::Chain(chain) = &step.function
+                && seen.insert(&chain.processor)
+            {
+                waiting.push(&chain.processor);
             }
+            steps.push((from, &step.function));
         }
     }
+    steps
 }
 
 pub fn routes(table: &Routes, report: &mut Report<'_>) {

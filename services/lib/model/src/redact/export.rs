@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::locate::credentials;
+use super::locate::withheld;
 use super::scan::Found;
 use crate::schema::{self, Site};
 use crate::{Object, Problems, Severity, placeholder};
@@ -16,7 +16,7 @@ pub const MARK: &str = "__REDACTED__";
 pub fn redact(object: &Object) -> Object {
     let mut copy = object.clone();
     for site in schema::read(object).sites {
-        let found = credentials(object, &site);
+        let found = withheld(object, &site);
         if !found.is_empty() {
             site.set(&mut copy, masked(&site, &found).into());
         }
@@ -71,14 +71,14 @@ fn numbered<T>(items: Vec<T>, key: impl Fn(&T) -> String) -> Vec<((String, usize
 }
 
 fn unmask(edited: &Object, site: &Site, stored: &Object, original: &Site) -> Option<Value> {
-    let secrets = credentials(stored, original);
+    let secrets = withheld(stored, original);
     if !secrets.is_empty() && site.text == masked(original, &secrets) {
         return stored.body.pointer(&original.pointer).cloned();
     }
     // The text around the marks was edited, so each is matched by its label. One that replaced a credential known
     // only by its look has no label any more.
     let labels: BTreeMap<usize, String> =
-        credentials(edited, site).into_iter().map(|found| (found.range.start, found.label)).collect();
+        withheld(edited, site).into_iter().map(|found| (found.range.start, found.label)).collect();
     let marks: Vec<usize> = site.text.match_indices(MARK).map(|(start, _)| start).collect();
     let secrets: BTreeMap<_, _> = numbered(secrets, |found| found.label.clone()).into_iter().collect();
     let parts = numbered(marks, |start| labels.get(start).cloned().unwrap_or_else(|| "random".into()));

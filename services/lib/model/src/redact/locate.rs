@@ -15,8 +15,22 @@ const PUBLIC_LOGIN_FIELDS: [&str; 8] =
 /// Headers that only describe a request. Exports hide them like any other, but hiding their values would garble logs.
 const DESCRIPTIVE_HEADERS: [&str; 6] = ["accept", "content", "useragent", "host", "cachecontrol", "connection"];
 
+/// What an export leaves out of one piece of text, in order: its credentials, and the path of a webhook, which may be
+/// one. A [`Redactor`](super::Redactor) is not told of that path, since it may as well be a word that logs need.
+pub fn withheld(object: &Object, site: &Site) -> Vec<Found> {
+    let mut found = credentials(object, site);
+    let is_webhook = object.body["type"].as_str().is_some_and(|kind| loosely(kind) == "webhook");
+    if object.kind == Kind::Destination && is_webhook && site.name == "url" {
+        let is_open = |path: &Found| !placeholder::find(&site.text[path.range.clone()]).is_empty();
+        found.extend(scan::path(&site.text).filter(|path| !is_open(path)));
+        // Of two that start together, the first gives the label.
+        found.reverse();
+    }
+    scan::joined(found)
+}
+
 /// The credentials in one piece of text, in order.
-pub fn credentials(object: &Object, site: &Site) -> Vec<Found> {
+fn credentials(object: &Object, site: &Site) -> Vec<Found> {
     let Some(secrecy) = site.secrecy else { return Vec::new() };
     let is_whole = match secrecy {
         Secrecy::Whole => true,

@@ -48,6 +48,11 @@ pub fn is_sensitive(name: &str) -> bool {
 pub fn find(text: &str) -> Vec<Found> {
     let mut found = named(text);
     found.extend(recognisable(text));
+    joined(found)
+}
+
+/// In order, and with those that overlap as one.
+pub fn joined(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by_key(|found| found.range.start);
     found.dedup_by(|later, earlier| {
         let overlaps = later.range.start < earlier.range.end;
@@ -57,6 +62,17 @@ pub fn find(text: &str) -> Vec<Found> {
         overlaps
     });
     found
+}
+
+/// The path of the URL in a text or an expression, unless it is only references.
+pub fn path(text: &str) -> Option<Found> {
+    let ends = |rest: &str| rest.starts_with(['?', '#']) || rest.starts_with(QUOTES);
+    // An expression may take the origin from a variable, and join the path to it.
+    let host = text.find("://").map_or(0, |scheme| scheme + "://".len());
+    let start = host + length_until(&text[host..], |rest| rest.starts_with(['/', '?'])) + 1;
+    let rest = text.get(start..).filter(|_| text[..start].ends_with('/'))?;
+    let path = &rest[..length_until(rest, ends)];
+    has_own_text(path).then(|| Found { range: start..start + path.len(), label: "path".into() })
 }
 
 /// The values of sensitive names: `name=value`, `"name": "value"` and `<name>value</name>`.

@@ -228,3 +228,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_route_that_is_not_final_is_warned_of_if_the_default_gets_its_events_unmasked_or_twice() {
+    let folder = |id: &str| json!({"kind": "Destination", "id": id, "type": "filesystem", "destPath": id});
+    let warnings = |routes: Value| {
+        let all = objects([
+            folder("siem"),
+            folder("rest"),
+            json!({"kind": "Destination", "id": "default", "type": "default", "defaultId": "rest"}),
+            json!({"id": "inner", "conf": {"functions": [{"id": "mask", "conf": {"rules": [{"matchRegex": "/a/"}]}}]}}),
+            json!({"id": "outer", "conf": {"functions": [{"id": "chain", "conf": {"processor": "inner"}}]}}),
+            json!({"id": "table", "routes": routes}),
+        ]);
+        found(&all, Severity::Warning).concat()
+    };
+    let masking = json!({"pipeline": "outer", "output": "siem", "final": false});
+    assert!(warnings(json!([masking])).contains("before pipeline `outer` masked"));
+    assert!(warnings(json!([masking, {}])).contains("before pipeline `outer` masked"));
+    assert!(warnings(json!([{"output": "rest", "final": false}])).contains("twice"));
+    for last in [json!({"output": "devnull"}), json!({"pipeline": "inner"})] {
+        assert_eq!(warnings(json!([masking, last])), "");
+    }
+    assert_eq!(warnings(json!([{"output": "siem", "final": false}])), "");
+}

@@ -205,3 +205,23 @@ fn a_password_in_json_text_is_hidden_as_the_server_decodes_it() {
     let conf = json!({"collectMethod": "post_with_body", "collectBody": r#"`{"password": "marker\\\"one"}`"#});
     assert_eq!(redactor_for(&objects([rest(conf)])).clean(r#"bad: marker"one"#), "bad: [redacted]");
 }
+
+#[test]
+fn an_export_hides_a_webhooks_path_and_applying_it_keeps_that() {
+    let hook = |url: &str| {
+        object(json!({"kind": "Destination", "id": "d", "type": "webhook", "url": url, "urls": [{"url": url}]}))
+    };
+    for (url, shown) in [
+        ("https://h/services/T1/marker?wait=1", format!("https://h/{MARK}?wait=1")),
+        ("'https://h:8/marker11x22y33z44a55b66c77d'", format!("'https://h:8/{MARK}'")),
+        ("`${C.vars.origin}/marker/${C.vars.team}`", format!("`${{C.vars.origin}}/{MARK}`")),
+        ("`https://h/${C.Secret('hook').value}`", "`https://h/${C.Secret('hook').value}`".into()),
+        ("https://h/in/<Token|Yours>", "https://h/in/<Token|Yours>".into()),
+        ("https://h?to=a/b", "https://h?to=a/b".into()),
+    ] {
+        assert_eq!(redact(&hook(url)).body, hook(&shown).body);
+        let mut moved = hook(&shown.replace("//h", "//other"));
+        restore(&mut moved, Some(&hook(url))).unwrap();
+        assert_eq!(moved.body, hook(&url.replace("//h", "//other")).body);
+    }
+}

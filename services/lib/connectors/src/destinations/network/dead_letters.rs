@@ -6,9 +6,13 @@ use serde_json::json;
 use trawl_engine::Frame;
 use trawl_model::Catalog;
 use trawl_model::config::{Destination, Format, Target};
-use trawl_storage::path_to_text;
+use trawl_storage::{path_to_text, text_to_path};
 
-use crate::{Failure, Policy, StagedFile, Staging};
+use crate::location::real_path;
+use crate::{Failure, Policy, SourceContext, StagedFile, Staging, output_root};
+
+/// How the name of each file starts.
+const FILE_NAME: &str = "rejected";
 
 /// Starts a file with this extension.
 pub type Stage = Box<dyn FnMut(&str) -> io::Result<Box<dyn Staging>> + Send>;
@@ -37,7 +41,22 @@ pub fn dead_letter_place(
         }
     };
     let place = place.map_err(|why| Failure::transient(format!("destination {id}: {why}")))?;
-    Ok(Some(Destination { id: id.clone(), base_file_name: "rejected".into(), ..place }))
+    Ok(Some(Destination { id: id.clone(), base_file_name: FILE_NAME.into(), ..place }))
+}
+
+/// Whether a file or object holds dead letters, whose ids a replay keeps. Its content cannot say, since any source
+/// could claim that: it must lie in the data directory's place for them, or in that of one of the job's destinations.
+pub(crate) fn holds_dead_letters(url: &str, context: &SourceContext) -> bool {
+    let SourceContext { catalog, policy, env, .. } = context;
+    let Some((folder, _)) = url.rsplit_once('/').filter(|(_, name)| name.starts_with(FILE_NAME)) else { return false };
+    let real = |folder: &str| match folder.contains("://") {
+        true => text_to_path(folder),
+        false => real_path(&text_to_path(folder)),
+    };
+    let places = catalog.destinations.values().filter_map(|it| dead_letter_place(it, catalog, policy).ok()?);
+    let roots = places.filter_map(|place| output_root(&place, env));
+    let folder = real(folder);
+    roots.chain(policy.dead_letter_dir.iter().map(path_to_text)).any(|root| folder.starts_with(real(&root)))
 }
 
 /// What an id must not have as it is, to name one folder that is not hidden.

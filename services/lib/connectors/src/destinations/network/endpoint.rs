@@ -60,7 +60,7 @@ impl<'a> Setup<'a> {
             reject_unauthorized: self.sending.reject_unauthorized,
             disable_time_filter: false,
         };
-        let client = Client::new(context, &http, &templates)?;
+        let client = Client::with_secrecy(context, &http, &templates, self.protocol.has_secret_paths())?;
         let weighted = templates.into_iter().zip(&self.urls);
         Ok(weighted.map(|(template, &(_, weight))| Endpoint { client: client.clone(), template, weight }).collect())
     }

@@ -20,6 +20,7 @@ use bytes::Bytes;
 use trawl_model::config::{Destination, Target};
 
 pub use self::dead_letters::dead_letter_place;
+pub(crate) use self::dead_letters::holds_dead_letters;
 use self::endpoint::Endpoint;
 pub use self::sender::Sender;
 pub use self::shipment::{Delivered, Shipment};
@@ -36,6 +37,11 @@ trait Protocol: Send + Sync {
     /// Whether an HTTP status is a verdict on the events, and not on the credentials, the URL or the receiver.
     fn blames_events(&self, status: u16) -> bool {
         status == 413
+    }
+
+    /// Whether the path of a URL may be what proves who sends.
+    fn has_secret_paths(&self) -> bool {
+        false
     }
 }
 

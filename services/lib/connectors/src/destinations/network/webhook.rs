@@ -70,4 +70,8 @@ impl Protocol for Hook {
     fn blames_events(&self, status: u16) -> bool {
         matches!(status, 400 | 413 | 422)
     }
+
+    fn has_secret_paths(&self) -> bool {
+        true
+    }
 }

@@ -25,6 +25,7 @@ use trawl_model::config::{
 };
 use trawl_storage::{Object, Store, path_to_text, text_to_path};
 
+use crate::destinations::holds_dead_letters;
 use crate::http::Field;
 use crate::location::{check_not_private, real_path, s3_options, text_of};
 use crate::{Failure, Feed, Found, Item, Log, ObjectVersion, Part, Source, SourceContext};
@@ -142,6 +143,9 @@ impl Source for Objects {
         let _connection = reader.cancel_on_drop();
         if !reader.labels.is_empty() {
             captures.fields.insert("__collectible".into(), serde_json::json!(reader.labels));
+        }
+        if holds_dead_letters(path, &self.cx) {
+            captures.fields.insert("__isDeadLetter".into(), true.into());
         }
         let modified_ms = reader.object().modified_ms;
         let age_ms = jiff::Timestamp::now().as_millisecond().saturating_sub(modified_ms);
