@@ -57,6 +57,16 @@ fn of_a_destructive_collector_without_state() {
 }
 
 #[test]
+fn the_lines_that_a_process_logged_just_before_its_crash_are_kept() {
+    let mut trawl = trawl();
+    trawl.write("in/a.log", ndjson(0..3));
+    trawl.set_env("FAILPOINTS", "checkpointed=return");
+    trawl.run(&[files("in")], &[]).exits(137);
+    let log = trawl.call(&["job", "logs", trawl.jobs()[0]["id"].as_str().unwrap()]).exits(0).stdout;
+    assert_eq!(["running under", "files found: 1"].map(|line| log.matches(line).count()), [1, 1], "{log}");
+}
+
+#[test]
 fn a_data_directory_that_fills_as_the_job_finishes_ends_the_run() {
     let mut trawl = trawl();
     trawl.write("in/a.log", ndjson(0..3));

@@ -1,4 +1,4 @@
-//! What a mesh or a load balancer needs: probes, draining, and streams that outlive a proxy's patience.
+//! What a mesh or a load balancer needs: probes, draining, deadlines, and streams that outlive a proxy's patience.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +9,10 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{event, into_folder, paged_api};
-use trawl_integration_tests::{Reply, Vendor, get, ids, wait_for};
+use trawl_integration_tests::{Reply, Trawl, Vendor, get, ids, wait_for};
+use trawl_proto::v1::WatchJobRequest;
+use trawl_proto::v1::job_service_client::JobServiceClient;
+use trawl_runtime::Channel;
 use trawl_testkit::{Haproxy, free_port};
 
 use crate::trawl;
@@ -30,7 +33,7 @@ fn a_server_that_is_draining_is_alive_and_answers_but_is_not_ready() {
 }
 
 #[test]
-fn a_store_that_waits_for_postgres_is_alive_but_not_ready() {
+fn a_store_without_postgres_is_alive_but_not_ready_and_the_status_says_why() {
     let mut cluster = Cluster::new(trawl());
     cluster.postgres.crash();
     let address = format!("127.0.0.1:{}", free_port());
@@ -38,6 +41,36 @@ fn a_store_that_waits_for_postgres_is_alive_but_not_ready() {
     wait_for("the probes", || probes(&address) == [200, 503]);
     cluster.postgres.recover();
     wait_for("readiness", || probes(&address) == [200, 200]);
+
+    let status = |trawl: &Trawl| trawl.call(&["status", "--server", &address]).exits(0).stdout;
+    wait_for("a sound status", || status(&cluster.trawl).contains("Database: answering"));
+    cluster.postgres.crash();
+    assert!(status(&cluster.trawl).contains("Database: not answering"));
+    wait_for("the probes", || probes(&address) == [200, 503]);
+}
+
+#[test]
+fn a_server_ends_a_stream_at_its_callers_deadline() {
+    let (mut trawl, vendor) = (trawl(), Vendor::start(|_| Reply::Hang));
+    let _server = trawl.serve(&[]);
+    let _run = trawl.start(&["run", &trawl.config(&paged_api(&vendor.url)), "--output", &trawl.path("out")]);
+    wait_for("the job", || vendor.hanging() == 1);
+    let job_id = trawl.jobs()[0]["id"].as_str().unwrap().to_owned();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let watch = async || {
+        let channel = Channel::remote(&trawl.env["TRAWL_SERVER"], &trawl.env["TRAWL_TOKEN"]).unwrap();
+        let mut request = tonic::Request::new(WatchJobRequest { job_id: job_id.clone() });
+        request.set_timeout(Duration::from_millis(300));
+        // tonic's client keeps the deadline only until the stream opens, which on a busy machine may be too late.
+        let mut stream = JobServiceClient::new(channel).watch_job(request).await.ok()?.into_inner();
+        loop {
+            if let Err(status) = stream.message().await {
+                return Some(status.code());
+            }
+        }
+    };
+    let patient = || runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), watch()).await }).unwrap();
+    wait_for("the deadline", || patient() == Some(tonic::Code::DeadlineExceeded));
 }
 
 #[test]

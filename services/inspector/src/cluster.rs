@@ -21,6 +21,9 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
     let content = html! {
         div.stack #cluster data-live {
             @if !has_leader { (Notice::warn(format!("There is no Leader: {}", status.leader_absence))) }
+            @if !status.database_fault.is_empty() {
+                (Notice::warn(format!("The database is not answering: {}", status.database_fault)))
+            }
             dl.figures {
                 (parts::figure("Leader", if has_leader { "Present" } else { "Absent" }, html! {
                     "scheduler " (holder(&status.scheduler)) br; "coordinator " (holder(&status.coordinator))

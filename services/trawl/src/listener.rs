@@ -9,11 +9,11 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
-use tower::{Layer, ServiceExt, service_fn};
+use tower::{ServiceExt, service_fn};
 use trawl_inspector::Inspector;
 use trawl_runtime::auth::{Gate, ServerTokens};
 use trawl_runtime::cluster::admit;
-use trawl_runtime::{Capacity, Channel};
+use trawl_runtime::{Capacity, Channel, within_deadlines};
 
 use crate::exit::Usage;
 use crate::node::Node;
@@ -23,6 +23,8 @@ use crate::tls::TlsArgs;
 
 /// How long a server that is stopping waits for users' calls to be answered.
 const LAST_CALLS: Duration = Duration::from_secs(1);
+/// However long the lease, a store asks its database at least this often.
+const PING_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Port")]
@@ -92,7 +94,7 @@ impl Listener {
         Ok(Self {
             address: socket.local_addr()?,
             socket: Some(socket),
-            port: Port::new(tls, probes.before(Channel::new(rest)), probes.alone()),
+            port: Port::new(tls, within_deadlines(probes.before(Channel::new(rest))), probes.alone()),
             probes,
             served,
             capacity: Capacity::new(args.max_requests),
@@ -126,7 +128,7 @@ impl Listener {
             let channel = if request.uri().path().starts_with("/trawl.") { &api } else { &standard };
             channel.clone().oneshot(request)
         });
-        let gated = Channel::new(Gate::new(node.peers.store.clone(), tokens).layer(all));
+        let gated = Gate::new(node.peers.store.clone(), tokens).guard(Channel::new(all));
         let limited = self.capacity.guard(gated.clone());
         let inspector = inspect.map(|group| Inspector::new(limited.clone(), group));
         let served = inspector.as_ref().map_or(limited, Inspector::beside_api);
@@ -151,7 +153,7 @@ impl Listener {
         };
         let mut was_serving = true;
         loop {
-            tokio::time::sleep(if was_serving { ttl / 3 } else { ttl / 20 }).await;
+            tokio::time::sleep(if was_serving { ttl / 3 } else { ttl / 20 }.min(PING_PERIOD)).await;
             let answer = tokio::time::timeout(ttl, store.ping()).await;
             let answer = answer.unwrap_or_else(|_| Err(tonic::Status::unavailable("the database does not answer")));
             if std::mem::replace(&mut was_serving, answer.is_ok()) == answer.is_ok() {

@@ -8,7 +8,6 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tonic::service::RoutesBuilder;
 use tonic::{Response, Status};
-use tower::Layer;
 use trawl_artifact::Artifacts;
 use trawl_job_coordinator::{Coordinator, Options as CoordinatorOptions};
 use trawl_proto::v1::cluster_service_server::ClusterServiceServer;
@@ -133,9 +132,10 @@ impl Node {
         }
         coordinator.mount(&mut routes);
         scheduler.mount(&mut routes);
-        let reporter = Reporter { membership: membership.clone(), coordinator: peers.coordinator.clone() };
+        let reporter = Reporter { membership: membership.clone(), peers: peers.clone() };
         routes.add_service(ClusterServiceServer::new(reporter));
         switchboard.connect(routes.routes());
+        shipper.recover().await;
         Ok(Self { membership, peers, store, artifacts, scheduler, coordinator, shipper, is_one_run })
     }
 
@@ -150,7 +150,7 @@ impl Node {
 
     /// The API for a command in this process, whose changes go to the audit log too.
     pub fn channel(&self) -> Channel {
-        Channel::new(Gate::local(self.peers.store.clone()).layer(self.peers.coordinator.clone()))
+        Gate::local(self.peers.store.clone()).guard(self.peers.coordinator.clone())
     }
 
     /// Starts an executor, which hands back its tasks and ends after `drain`.

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::Status;
 use tonic::body::Body;
-use tower::{BoxError, ServiceExt, service_fn};
+use tower::{BoxError, service_fn};
 use trawl_runtime::auth::is_public;
 use trawl_runtime::telemetry::Span;
 use trawl_runtime::{Channel, Tls};
@@ -109,7 +109,7 @@ impl Port {
 async fn answer(service: Channel, peer: SocketAddr, request: Request<Body>) -> Result<Response<Body>, Infallible> {
     let (began, sender) = (Instant::now(), Span::of_sender(request.headers()));
     let (method, uri) = (request.method().clone(), request.uri().clone());
-    let response = service.oneshot(request).await.unwrap_or_else(|error| Status::from_error(error).into_http());
+    let response = service.send(request).await;
 
     let path = &uri.path()[..uri.path().floor_char_boundary(MAX_LOGGED_PATH)];
     let (status, ms) = (response.status().as_u16(), began.elapsed().as_millis() as u64);

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use http::Request;
 use tokio::sync::Semaphore;
 use tonic::Status;
-use tonic::body::Body;
-use tower::{ServiceExt, service_fn};
 
 use crate::Channel;
 use crate::auth::is_public;
@@ -29,16 +26,16 @@ impl Capacity {
     /// Answers UNAVAILABLE at once to the calls that there is no room for. They have had no effect.
     pub fn guard(&self, inner: Channel) -> Channel {
         let room = self.room.clone();
-        Channel::new(service_fn(move |request: Request<Body>| {
-            let (inner, room) = (inner.clone(), room.clone());
-            async move {
-                let Ok(_place) = is_public(request.uri().path()).then(|| room.try_acquire()).transpose() else {
+        inner.behind(move |request, inner| {
+            let place = is_public(request.uri().path()).then(|| room.clone().try_acquire_owned()).transpose();
+            async {
+                let Ok(_place) = place else {
                     metrics::request_shed();
-                    return Ok(Status::unavailable("this server has no room for more calls: try again").into_http());
+                    return Err(Status::unavailable("this server has no room for more calls: try again"));
                 };
-                inner.oneshot(request).await
+                Ok(inner.send(request).await)
             }
-        }))
+        })
     }
 
     /// Refuses new calls until those under way have been answered.
@@ -52,9 +49,11 @@ mod tests {
     use std::convert::Infallible;
     use std::time::Duration;
 
-    use http::Response;
+    use http::{Request, Response};
     use tokio::time::timeout;
     use tonic::Code;
+    use tonic::body::Body;
+    use tower::service_fn;
 
     use super::*;
 
@@ -70,7 +69,7 @@ mod tests {
         let guarded = capacity.guard(Channel::new(answer));
         let refusal = async |rpc: &str| {
             let request = Request::post(format!("/trawl.v1.{rpc}")).body(Body::empty()).unwrap();
-            Status::from_header_map(guarded.clone().oneshot(request).await.unwrap().headers()).map(|it| it.code())
+            Status::from_header_map(guarded.clone().send(request).await.headers()).map(|it| it.code())
         };
         let mut stuck = Box::pin(refusal("JobService/ListJobs"));
         assert!(timeout(Duration::ZERO, &mut stuck).await.is_err());

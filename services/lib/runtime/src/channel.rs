@@ -63,6 +63,22 @@ impl Channel {
         Self(BoxCloneSyncService::new(service.map_err(Into::into)))
     }
 
+    /// Puts `layer` in front. It is given each request, and this channel to pass it on to.
+    pub fn behind<F>(self, layer: impl Fn(Request<Body>, Self) -> F + Clone + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Response<Body>, Status>> + Send + 'static,
+    {
+        Self::new(service_fn(move |request| {
+            let answer = layer(request, self.clone());
+            async { Ok::<_, BoxError>(answer.await.unwrap_or_else(Status::into_http)) }
+        }))
+    }
+
+    /// Makes one call. A failure to deliver it is an answer like any other.
+    pub async fn send(self, request: Request<Body>) -> Response<Body> {
+        self.oneshot(request).await.unwrap_or_else(|error| Status::from_error(error).into_http())
+    }
+
     /// Calls the server at `url`, connecting on first use and again after a loss.
     pub fn remote(url: &str, token: &str) -> Result<Self, BoxError> {
         Self::with_tls(url, token, &Tls::default())

@@ -150,6 +150,11 @@ impl Tls {
         files.identity.as_ref().map(|_| files.current(server, TlsFiles::server).map(TlsAcceptor::from)).transpose()
     }
 
+    /// For one outgoing connection. It offers HTTP/2 alone.
+    pub fn client_config(&self) -> Result<Arc<ClientConfig>, BoxError> {
+        self.0.files.current(&self.0.client, TlsFiles::client)
+    }
+
     /// A channel that connects on first use and again after a loss, with TLS if the URL is `https`.
     pub fn connect(&self, endpoint: &Endpoint) -> tonic::transport::Channel {
         let tls = self.clone();
@@ -167,7 +172,7 @@ impl Tls {
         if !is_secure {
             return Ok(TokioIo::new(Either::Left(socket)));
         }
-        let config = self.0.files.current(&self.0.client, TlsFiles::client).map_err(io::Error::other)?;
+        let config = self.client_config().map_err(io::Error::other)?;
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         Ok(TokioIo::new(Either::Right(TlsConnector::from(config).connect(name, socket).await?)))
     }

@@ -8,7 +8,6 @@ use tonic::service::{Routes, RoutesBuilder};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Endpoint, Server};
 use tonic::{Code, Request, Status};
-use tower::Layer;
 use trawl_proto::v1::access_service_client::AccessServiceClient;
 use trawl_proto::v1::config_service_client::ConfigServiceClient;
 use trawl_proto::v1::*;
@@ -53,7 +52,7 @@ impl Door {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let gate = Gate::new(services.clone(), ServerTokens::new(Some(ADMIN), Some(CLUSTER)).unwrap());
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        tokio::spawn(Server::builder().serve_with_incoming(gate.layer(services), incoming));
+        tokio::spawn(Server::builder().serve_with_incoming(gate.guard(services), incoming));
         Self(url)
     }
 
@@ -228,7 +227,7 @@ async fn a_caller_cannot_be_forged_and_survives_forwarding(harness: &Harness) {
 
 async fn a_local_change_is_audited_without_a_token(harness: &Harness) {
     let services = Channel::new(routes(harness));
-    let mut local = ConfigServiceClient::new(Gate::local(services.clone()).layer(services));
+    let mut local = ConfigServiceClient::new(Gate::local(services.clone()).guard(services));
     local.apply_objects(secret_file(r#""value": "v""#)).await.unwrap();
     let expected = ["local | ConfigService/ApplyObjects | group default: Secret key | OK"];
     assert_eq!(Door::open(harness).await.audit("").await, expected);

@@ -8,8 +8,8 @@ use trawl_proto::v1::access_store_service_client::AccessStoreServiceClient;
 use trawl_proto::v1::{AuditEntry, RecordAuditRequest};
 
 use super::Caller;
-use super::body::Whole;
 use super::policy::Subject;
+use crate::body::Whole;
 use crate::{Channel, MAX_INTERNAL_MESSAGE};
 
 const MAX_SUBJECT_CHARS: usize = 1000;

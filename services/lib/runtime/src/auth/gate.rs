@@ -1,8 +1,5 @@
-//! The tower layer that admits calls.
+//! The layer that admits calls.
 
-use std::convert::Infallible;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,15 +7,14 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, Request, Response};
 use tonic::Status;
 use tonic::body::Body;
-use tower::{BoxError, Layer, Service, ServiceExt};
 use trawl_proto::v1::FindTokenRequest;
 use trawl_proto::v1::access_store_service_client::AccessStoreServiceClient;
 
 use super::audit::Change;
-use super::body::{self, Whole};
 use super::caller::{CLUSTER, FIRST_ADMIN, LOCAL};
 use super::policy::{self, Rule};
 use super::{Caller, MAX_PUBLIC_REQUEST, Role, ServerTokens, token};
+use crate::body::{self, Whole};
 use crate::{Channel, MAX_INTERNAL_MESSAGE};
 
 /// How often an open stream's token is looked up again.
@@ -51,10 +47,15 @@ impl Gate {
         Self { store, tokens: None }
     }
 
+    /// Stands in front of `inner`.
+    pub fn guard(self, inner: Channel) -> Channel {
+        inner.behind(move |request, inner| self.clone().pass(request, inner))
+    }
+
     async fn pass(self, request: Request<Body>, inner: Channel) -> Result<Response<Body>, Status> {
         let rule = policy::rule(request.uri().path());
         if let Some(Rule::Open) = rule {
-            return Ok(call(inner, request).await);
+            return Ok(inner.send(request).await);
         }
         let (mut head, body) = request.into_parts();
         let sender = self.identify(&head.headers).await?;
@@ -66,7 +67,7 @@ impl Gate {
             (Sender::User(caller, hash), _) => (caller, hash),
             // The gate at which it first arrived has checked and recorded it.
             (Sender::Trusted(_), _) if Caller::read(&head.headers).is_some() => {
-                return Ok(call(inner, Request::from_parts(head, body)).await);
+                return Ok(inner.send(Request::from_parts(head, body)).await);
             }
             (Sender::Trusted(name), _) => (Caller::admin(name), None),
         };
@@ -76,9 +77,9 @@ impl Gate {
             Rule::Change(role, subject) => return self.change(&caller, role, subject, request, inner).await,
             Rule::Read(role) => {
                 caller.require(role, method(request.uri().path()))?;
-                call(inner, self.receive(request).await?.0).await
+                inner.send(self.receive(request).await?.0).await
             }
-            Rule::Open | Rule::Reflection | Rule::Internal => call(inner, request).await,
+            Rule::Open | Rule::Reflection | Rule::Internal => inner.send(request).await,
         };
         Ok(match revocable {
             Some(hash) => response.map(|body| body::until(body, self.revoked(hash))),
@@ -144,7 +145,7 @@ impl Gate {
             return Err(refusal);
         }
         // In a task of its own, so that the outcome is recorded even if the caller hangs up.
-        let made = tokio::spawn(change.make(call(inner, request))).await;
+        let made = tokio::spawn(change.make(inner.send(request))).await;
         made.unwrap_or_else(|_| Err(Status::internal("the call was cut short")))
     }
 }
@@ -155,43 +156,4 @@ fn unknown_token() -> Status {
 
 fn method(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-async fn call(inner: Channel, request: Request<Body>) -> Response<Body> {
-    inner.oneshot(request).await.unwrap_or_else(|error| Status::from_error(error).into_http())
-}
-
-impl<S> Layer<S> for Gate
-where
-    S: Service<Request<Body>, Response = Response<Body>> + Clone + Send + Sync + 'static,
-    S::Error: Into<BoxError>,
-    S::Future: Send,
-{
-    type Service = Gated;
-
-    fn layer(&self, inner: S) -> Gated {
-        Gated { gate: self.clone(), inner: Channel::new(inner) }
-    }
-}
-
-/// Services behind a [`Gate`].
-#[derive(Clone)]
-pub struct Gated {
-    gate: Gate,
-    inner: Channel,
-}
-
-impl Service<Request<Body>> for Gated {
-    type Response = Response<Body>;
-    type Error = Infallible;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, Infallible>> + Send>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let passing = self.gate.clone().pass(request, self.inner.clone());
-        Box::pin(async { Ok(passing.await.unwrap_or_else(Status::into_http)) })
-    }
 }

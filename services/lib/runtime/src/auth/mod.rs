@@ -4,14 +4,13 @@
 //! of `policy`, writes changes to the audit log, and tells the handler who the [`caller`] is.
 
 mod audit;
-pub(crate) mod body;
 mod caller;
 mod gate;
 pub(crate) mod policy;
 mod token;
 
 pub use caller::{Caller, RESERVED_NAMES, caller, role_name};
-pub use gate::{Gate, Gated};
+pub use gate::Gate;
 pub use policy::is_public;
 pub use token::{ServerTokens, hash, new_secret};
 pub use trawl_proto::v1::Role;

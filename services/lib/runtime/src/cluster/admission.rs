@@ -1,15 +1,14 @@
 //! Refuses configuration changes and ad hoc runs while there is no Leader, and says why.
 
-use http::{Request, Response};
+use http::Request;
 use prost::Message;
 use tonic::Status;
 use tonic::body::Body;
-use tower::{BoxError, ServiceExt, service_fn};
 use trawl_proto::v1::*;
 
 use super::Membership;
 use crate::auth::MAX_PUBLIC_REQUEST;
-use crate::auth::body::Whole;
+use crate::body::Whole;
 use crate::{Channel, request};
 
 /// Finds the group in an encoded request, if it names one.
@@ -46,18 +45,13 @@ pub(super) fn needs_leader(path: &str) -> bool {
 
 /// Puts the check in front of `inner`.
 pub fn admit(membership: Membership, inner: Channel) -> Channel {
-    Channel::new(service_fn(move |request: Request<Body>| {
-        let (membership, inner) = (membership.clone(), inner.clone());
-        async move {
-            match check(&membership, request).await {
-                Ok(request) => inner.oneshot(request).await,
-                Err(refusal) => Ok::<Response<Body>, BoxError>(refusal.into_http()),
-            }
-        }
-    }))
+    inner.behind(move |request, inner| {
+        let checked = check(membership.clone(), request);
+        async { Ok(inner.send(checked.await?).await) }
+    })
 }
 
-async fn check(membership: &Membership, request: Request<Body>) -> Result<Request<Body>, Status> {
+async fn check(membership: Membership, request: Request<Body>) -> Result<Request<Body>, Status> {
     let Some(group_of) = rule(request.uri().path()) else { return Ok(request) };
     let (head, body) = request.into_parts();
     let whole = Whole::read(body, MAX_PUBLIC_REQUEST).await?;

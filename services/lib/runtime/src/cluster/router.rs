@@ -14,8 +14,7 @@ use trawl_proto::v1::{Member, MemberRole};
 
 use super::links::{Links, Reach};
 use super::{Membership, Office, View, admission, role_name};
-use crate::Channel;
-use crate::auth::body;
+use crate::{Channel, body};
 
 /// The member that a call was sent to, which answers it itself or not at all. So no call goes round in circles.
 const ADDRESSEE: &str = "trawl-addressee";

@@ -12,7 +12,8 @@ use tonic::{Code, Status};
 use trawl_proto::v1::artifact_intake_service_client::ArtifactIntakeServiceClient;
 use trawl_proto::v1::{ParcelEntry, ShipArtifactsRequest};
 
-use super::buffer::{Buffer, JobName};
+use super::buffer::{Buffer, JobName, Load};
+use super::journal::Journal;
 use super::spill::Spill;
 use crate::{Backoff, Channel};
 
@@ -39,7 +40,8 @@ pub struct Courier {
 
 impl Courier {
     pub fn start(artifact: Channel, spill: Spill, stop: CancellationToken) -> Arc<Self> {
-        let (buffer, outage, written, hurry, spilled, handled) = Default::default();
+        let (outage, written, hurry, spilled, handled) = Default::default();
+        let buffer = Mutex::new(Buffer::new(spill.folder.clone()));
         let client = ArtifactIntakeServiceClient::new(artifact);
         let replaying = watch::Sender::new(true);
         let courier = Arc::new(Self { client, buffer, spill, outage, written, hurry, spilled, handled, replaying });
@@ -48,9 +50,9 @@ impl Courier {
         courier
     }
 
-    pub fn add(&self, job: &Arc<JobName>, entry: ParcelEntry) {
+    pub fn add(&self, job: &Arc<JobName>, entries: Vec<ParcelEntry>) {
         let mut buffer = self.buffer.lock();
-        buffer.add(job, entry);
+        buffer.add(job, entries);
         if buffer.has_a_full_batch() {
             self.hurry.notify_one();
         }
@@ -79,18 +81,32 @@ impl Courier {
                 timeout(LINGER, self.hurry.notified()).await
             };
             running = stop.run_until_cancelled(due).await.is_some();
-            let (batches, accepted) = {
+            let (load, accepted) = {
                 let mut buffer = self.buffer.lock();
                 if !running || !self.outage.load(Ordering::Relaxed) {
                     buffer.report_drops();
                 }
                 (buffer.take(), buffer.accepted)
             };
-            for batch in batches {
-                self.send_or_spill(batch).await;
+            if let Some(load) = load {
+                self.deliver(load).await;
             }
             self.handled.send_replace(accepted);
         }
+    }
+
+    pub async fn recover(&self) {
+        for load in Load::orphans(&self.spill.folder) {
+            self.deliver(load).await;
+        }
+    }
+
+    async fn deliver(&self, load: Load) {
+        let (batches, journal) = load.cut();
+        for batch in batches {
+            self.send_or_spill(batch).await;
+        }
+        journal.into_iter().for_each(Journal::remove);
     }
 
     async fn send_or_spill(&self, batch: ShipArtifactsRequest) {

@@ -1,10 +1,11 @@
 //! Carries what jobs log to the artifact service, without ever holding a job up.
 //!
-//! Writers only add to a buffer. One task sends the buffer in batches, and spills to disk what the service does not
-//! take at once; another sends what was spilled, by this process or an earlier one.
+//! Writers only add to a buffer and its journal. One task sends the buffer in batches, and spills to disk what the
+//! service does not take at once; another sends what was spilled, by this process or an earlier one.
 
 mod buffer;
 mod courier;
+mod journal;
 mod spill;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,11 @@ impl Shipper {
         Self { courier: Courier::start(artifact, spill, stop.clone()), _running: Arc::new(stop.drop_guard()) }
     }
 
+    /// For the start of a process: stores, or spills, the last lines of those that were killed.
+    pub async fn recover(&self) {
+        self.courier.recover().await;
+    }
+
     /// Writes to one job's files.
     pub fn job(&self, group: &str, job_id: &str) -> JobFiles {
         self.traced_job(group, job_id, "")
@@ -71,7 +77,7 @@ impl Shipper {
     }
 }
 
-/// One job's files. No write blocks or fails. The caller applies the log level and removes secrets.
+/// One job's files. No write fails, or waits for the service. The caller applies the log level and removes secrets.
 #[derive(Clone)]
 pub struct JobFiles {
     shipper: Shipper,
@@ -111,7 +117,8 @@ impl JobFiles {
     /// Adds discovered items, each a line of JSON, to `discovered.ndjson`.
     pub fn discovered(&self, lines: &[String]) {
         let now = jiff::Timestamp::now();
-        lines.iter().for_each(|line| self.add(entry(now, EntryKind::Discovered, "", line.clone())));
+        let entries = lines.iter().map(|line| entry(now, EntryKind::Discovered, "", line.clone()));
+        self.shipper.courier.add(&self.job, entries.collect());
     }
 
     /// Creates or replaces a document such as `status.json`.
@@ -125,7 +132,7 @@ impl JobFiles {
     }
 
     fn add(&self, entry: ParcelEntry) {
-        self.shipper.courier.add(&self.job, entry);
+        self.shipper.courier.add(&self.job, vec![entry]);
     }
 }
 

@@ -14,7 +14,7 @@ const EXTENSION: &str = "batch";
 const BLOCK: u64 = 4096;
 
 pub struct Spill {
-    folder: PathBuf,
+    pub folder: PathBuf,
     limit: u64,
     /// Counted afresh at each listing, since other processes may share the folder. It is locked throughout a
     /// listing or an addition, or a file that is added during a listing would be counted twice, or not at all.

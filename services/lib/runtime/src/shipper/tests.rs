@@ -112,6 +112,32 @@ async fn a_service_that_never_answers_holds_no_flush_and_gets_each_line_once() {
 }
 
 #[tokio::test]
+async fn a_dead_processs_lines_are_stored_once_whether_or_not_it_had_sent_them() {
+    for was_sent in [false, true] {
+        let ((intake, channel), spill) = (Intake::start(UP), tempfile::tempdir().unwrap());
+        let mut buffer = buffer::Buffer::new(spill.path().into());
+        // Enough jobs for several batches.
+        let messages = Vec::from_iter((0..200).map(|number| number.to_string()));
+        for message in &messages {
+            let job = JobName { group: "default".into(), id: message.clone(), trace: String::new() };
+            buffer.add(&job.into(), vec![job_log_entry("info", "test", message)]);
+        }
+        let next = Shipper::start(channel, spill.path().into());
+        next.recover().await;
+        assert!(intake.lines().is_empty(), "the journal of a living process was taken");
+
+        let (batches, journal) = buffer.take().unwrap().cut();
+        intake.batches.lock().extend(batches.filter(|_| was_sent).map(|batch| (batch.batch, batch.parcels)));
+        drop(journal);
+        let file = spill.path().read_dir().unwrap().next().unwrap().unwrap().path();
+        std::fs::write(&file, [std::fs::read(&file).unwrap(), b"\x40cut short".into()].concat()).unwrap();
+        next.recover().await;
+        assert_eq!(intake.messages_after_recovery(200).await, messages);
+        assert!(!file.exists());
+    }
+}
+
+#[tokio::test]
 async fn what_does_not_fit_in_the_spill_is_counted_in_the_jobs_log() {
     for (room, kept) in [(0, &[][..]), (8192, &["0", "1"])] {
         let ((intake, channel), spill) = (Intake::start(DOWN), tempfile::tempdir().unwrap());

@@ -2,12 +2,10 @@
 
 use std::time::Instant;
 
-use http::{HeaderMap, HeaderValue, Request};
+use http::{HeaderMap, HeaderValue};
 use opentelemetry::Context;
 use opentelemetry::trace::{SpanKind, TraceContextExt};
-use tonic::body::Body;
 use tonic::{Code, Status};
-use tower::{BoxError, ServiceExt, service_fn};
 
 use super::span::{HEADERS, header_values, sent_with};
 use super::{Span, metrics};
@@ -25,16 +23,16 @@ pub fn propagate(headers: &mut HeaderMap) {
 
 /// Goes in front of a process's own services. A change starts a trace; any other call only joins one.
 pub fn answering(services: Channel) -> Channel {
-    Channel::new(service_fn(move |request: Request<Body>| {
-        let (services, began) = (services.clone(), Instant::now());
+    services.behind(|request, services| {
+        let began = Instant::now();
         let (rule, parent) = (policy::rule(request.uri().path()), sent_with(request.headers()));
         let rpc = request.uri().path().trim_start_matches("/trawl.v1.").to_owned();
         let is_traced = parent.has_active_span() || matches!(rule, Some(Rule::Change(..)));
         let span = is_traced.then(|| Span::under(&parent, rpc.clone(), SpanKind::Server).with("rpc.system", "grpc"));
         async move {
             let response = match &span {
-                Some(span) => span.cover(services.oneshot(request)).await?,
-                None => services.oneshot(request).await?,
+                Some(span) => span.cover(services.send(request)).await,
+                None => services.send(request).await,
             };
             let code = Status::from_header_map(response.headers()).map_or(Code::Ok, |status| status.code());
             if code == Code::Aborted && matches!(rule, Some(Rule::Internal)) {
@@ -43,7 +41,7 @@ pub fn answering(services: Channel) -> Channel {
             let outcome = format!("{code:?}");
             metrics::call_answered(&rpc, &outcome, began.elapsed());
             span.iter().for_each(|span| span.end(outcome.clone(), code != Code::Ok));
-            Ok::<_, BoxError>(response)
+            Ok(response)
         }
-    }))
+    })
 }

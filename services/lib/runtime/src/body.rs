@@ -1,4 +1,4 @@
-//! The little that the gate and the router need to know of gRPC's bodies.
+//! The little that the layers in front of the services need to know of gRPC's bodies.
 
 use bytes::Bytes;
 use http::HeaderMap;
