@@ -11,6 +11,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{Tra
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
 use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
 use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Server;
@@ -18,7 +19,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{event, files, into_folder, ndjson, paged_api, with};
-use trawl_integration_tests::{Reply, Trawl, Vendor, get, wait_for};
+use trawl_integration_tests::{Reply, Trawl, Vendor, all_files, get, wait_for};
 use trawl_proto::v1::job_service_client::JobServiceClient;
 use trawl_proto::v1::{Run, RunCollectorRequest};
 use trawl_runtime::Channel;
@@ -154,7 +155,11 @@ fn one_trace_follows_a_job_from_slot_to_publish_through_all_five_services_and_no
     assert!(!vendor.requests()[0].headers.contains_key("traceparent"));
     let logs = cluster.logs().concat();
     assert!(logs.contains("bad request"));
-    let everything = [logs, scraped(), receiver.heard.lock().unwrap().clone()].concat();
+    let artifacts = all_files(&cluster.trawl.home().join("artifacts"));
+    let artifacts = String::from_utf8_lossy(&Vec::from_iter(artifacts.iter().flat_map(std::fs::read).flatten())).into();
+    let (events, export) = (Value::from(cluster.trawl.events("out")), cluster.insist("store", &["export", "secret"]));
+    let heard = receiver.heard.lock().unwrap().clone();
+    let everything = [logs, scraped(), heard, artifacts, events.to_string(), export.stdout].concat();
     let own = ["TRAWL_TOKEN", "TRAWL_CLUSTER_TOKEN", "TRAWL_SECRET_KEY"].map(|name| &*cluster.trawl.env[name]);
     for secret in own.into_iter().chain([MARKER]) {
         assert!(!everything.contains(secret), "{secret}");
@@ -197,6 +202,27 @@ fn a_job_joins_its_callers_trace_and_json_lines_carry_the_id() {
 }
 
 #[test]
+fn a_run_exports_over_http_to_the_paths_that_the_variables_give() {
+    let (mut trawl, receiver) = (trawl(), Vendor::start(|_| Reply::Status(200, String::new())));
+    trawl.write("in/a.json", ndjson(0..7));
+    trawl.set_env("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf");
+    trawl.set_env("OTEL_EXPORTER_OTLP_ENDPOINT", &receiver.url);
+    // With a path, and no protocol, an endpoint is not gRPC's.
+    trawl.set_env("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", format!("{}/own", receiver.url));
+    trawl.set_env("OTEL_EXPORTER_OTLP_HEADERS", "x-tenant=blue");
+    let sent_to = |path| receiver.requests().into_iter().rfind(|request| request.path == path);
+    // An exit waits only so long for the receiver.
+    wait_for("both exports", || {
+        trawl.run(&[files("in")], &[]).exits(0);
+        sent_to("/v1/traces").and(sent_to("/own")).is_some()
+    });
+    let [traces, metrics] = ["/v1/traces", "/own"].map(|path| sent_to(path).unwrap());
+    assert_eq!([&traces.headers["content-type"], &traces.headers["x-tenant"]], ["application/x-protobuf", "blue"]);
+    assert!(format!("{:?}", ExportTraceServiceRequest::decode(traces.body).unwrap()).contains("service.name"));
+    assert!(format!("{:?}", ExportMetricsServiceRequest::decode(metrics.body).unwrap()).contains("trawl.events"));
+}
+
+#[test]
 fn parked_tasks_are_still_counted_after_a_restart() {
     let (mut trawl, vendor) = (trawl(), Vendor::start(|_| Reply::Status(404, String::new())));
     trawl.run(&paged_api(&vendor.url), &[]).exits(1);
@@ -211,8 +237,8 @@ fn the_manuals_collector_keeps_a_servers_own_log_in_a_dataset() {
     let server = trawl.serve(&["--log-format", "json"]);
     let log = server.stderr();
     trawl.write("logs/trawl.log", &log);
-    let manual = include_str!("../../docs/observability.md").split("```yaml\n").nth(1).unwrap();
-    let yaml = manual.split("```").next().unwrap().replace("/var/log/trawl", &trawl.path("logs"));
+    let manual = crate::docs::Page::read("docs/observability.md");
+    let yaml = manual.block("trawl_logs").replace("/var/log/trawl", &trawl.path("logs"));
     trawl.call(&["apply", &trawl.write("own.yaml", yaml.replace("*/5 * * * *", "* * * * * *"))]).exits(0);
     let kept = |job: &Value| job["collector"] == "trawl_logs" && job["status"] == "succeeded";
     wait_for("two runs", || trawl.jobs().into_iter().filter(kept).count() >= 2);

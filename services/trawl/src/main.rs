@@ -13,6 +13,7 @@ mod exit;
 mod listener;
 mod logging;
 mod node;
+mod otlp;
 mod port;
 mod probes;
 mod roles;

@@ -1,22 +1,16 @@
 //! Where traces and metrics go: to the OTLP endpoint that the `OTEL_*` variables name, and to `/metrics`.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::bail;
 use opentelemetry::{KeyValue, global};
-use opentelemetry_otlp::{MetricExporter, SpanExporter, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use prometheus::{Registry, TextEncoder};
-use tonic::transport::{Channel, Endpoint};
-use trawl_runtime::{Tls, TlsFiles};
 
-use crate::exit::Usage;
-use crate::roles::variable;
+use crate::otlp;
 
 /// The series of one metric. The SDK's own limit of 2,000 is too few for a thousand collectors.
 const MAX_SERIES: usize = 100_000;
@@ -39,10 +33,9 @@ impl Telemetry {
     /// Installs the providers. A server has a `service` name, and keeps metrics even if none are exported.
     pub fn start(service: Option<String>) -> anyhow::Result<Self> {
         global::set_text_map_propagator(TraceContextPropagator::new());
-        let (to_traces, to_metrics) = (receiver("TRACES")?, receiver("METRICS")?);
+        let (to_traces, to_metrics) = (otlp::span_exporter()?, otlp::metric_exporter()?);
         let mut telemetry = Self { traces: None, metrics: None };
-        if let Some(channel) = to_traces {
-            let exporter = SpanExporter::builder().with_tonic().with_channel(channel).build()?;
+        if let Some(exporter) = to_traces {
             let provider = SdkTracerProvider::builder().with_resource(resource(&service)).with_batch_exporter(exporter);
             global::set_tracer_provider(telemetry.traces.insert(provider.build()).clone());
         }
@@ -54,9 +47,8 @@ impl Telemetry {
                 .with_resource(resource(&service))
                 .with_view(roomy)
                 .with_reader(scraped.build()?);
-            if let Some(channel) = to_metrics {
-                provider = provider
-                    .with_periodic_exporter(MetricExporter::builder().with_tonic().with_channel(channel).build()?);
+            if let Some(exporter) = to_metrics {
+                provider = provider.with_periodic_exporter(exporter);
             }
             global::set_meter_provider(telemetry.metrics.insert(provider.build()).clone());
         }
@@ -83,32 +75,4 @@ fn resource(service: &Option<String>) -> Resource {
     let given = given.iter().filter(|(_, value)| !value.as_str().starts_with("unknown_service"));
     let given = given.map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     Resource::builder_empty().with_attributes(own).with_attributes(given).build()
-}
-
-/// The way to the receiver of `TRACES` or `METRICS`. Unlike in the SDK, there is no default one.
-fn receiver(signal: &str) -> anyhow::Result<Option<Channel>> {
-    let setting = |name: &str| {
-        variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"))
-            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-    };
-    let says = |value: Option<String>, word| value.is_some_and(|value| value.trim().eq_ignore_ascii_case(word));
-    let is_off =
-        says(variable("OTEL_SDK_DISABLED"), "true") || says(variable(&format!("OTEL_{signal}_EXPORTER")), "none");
-    let Some(url) = setting("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
-    if setting("PROTOCOL").is_some() && !says(setting("PROTOCOL"), "grpc") {
-        tracing::warn!("not exporting {}: OTEL_EXPORTER_OTLP_PROTOCOL must be grpc", signal.to_lowercase());
-        return Ok(None);
-    }
-    let scheme = if says(setting("INSECURE"), "true") { "http" } else { "https" };
-    let url = if url.contains("://") { url.trim().to_owned() } else { format!("{scheme}://{}", url.trim()) };
-    let Ok(endpoint) = Endpoint::from_shared(url) else {
-        bail!(Usage("OTEL_EXPORTER_OTLP_ENDPOINT is not a URL".into()))
-    };
-    let timeout = Duration::from_millis(setting("TIMEOUT").and_then(|ms| ms.parse().ok()).unwrap_or(10_000));
-    let file = |name| setting(name).map(PathBuf::from);
-    let identity = file("CLIENT_CERTIFICATE").zip(file("CLIENT_KEY"));
-    let tls = Tls::new(TlsFiles { identity, authorities: file("CERTIFICATE"), client_auth: false });
-    Ok(Some(
-        tls.map_err(|error| Usage(error.to_string()))?.connect(&endpoint.connect_timeout(timeout).timeout(timeout)),
-    ))
 }
