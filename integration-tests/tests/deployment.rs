@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use trawl_integration_tests::config::ndjson;
 use trawl_integration_tests::{Running, Trawl, ids, wait_for};
-use trawl_testkit::{Etcd, Postgres, free_port, tool};
+use trawl_testkit::{Authority, Etcd, Postgres, free_port, tool};
 
 use crate::{checkout, trawl};
 
@@ -81,7 +81,7 @@ fn pod_env(container: &Value, secret: &Env) -> Env {
 }
 
 /// Starts a pod of each Deployment, asks its probes, and runs a job through the one that the Service selects.
-fn the_chart_runs(mut trawl: Trawl, scheme: &str, setting: &str) {
+fn the_chart_runs(trawl: &mut Trawl, scheme: &str, setting: &str) -> Vec<Running> {
     let (etcd, postgres) = (Etcd::start(), Postgres::start());
     let mut helm = Command::new(tool("helm"));
     helm.args(["template", "trawl", "--namespace", "tools"])
@@ -106,7 +106,7 @@ fn the_chart_runs(mut trawl: Trawl, scheme: &str, setting: &str) {
             local.push((text(&mount["mountPath"]), trawl.path(&folder)));
         }
         let args = Vec::from_iter(list(&container["args"]).iter().map(text));
-        pods.push(start(&trawl, &args, &pod_env(container, &secret), &local));
+        pods.push(start(trawl, &args, &pod_env(container, &secret), &local));
         for probe in ["readinessProbe", "livenessProbe"].map(|name| &container[name]["httpGet"]) {
             probes.push(format!("http://127.0.0.1:{port}{}", text(&probe["path"])));
         }
@@ -122,23 +122,39 @@ fn the_chart_runs(mut trawl: Trawl, scheme: &str, setting: &str) {
         await_while_all_run(probe, &mut pods, || curl.output().unwrap().status.success());
     }
     trawl.set_env("TRAWL_TOKEN", TOKEN);
-    runs_a_job(&mut trawl, &entrance.unwrap(), &mut pods);
+    runs_a_job(trawl, &entrance.unwrap(), &mut pods);
+    pods
 }
 
 #[test]
 fn the_chart_runs_in_a_mesh() {
-    the_chart_runs(trawl(), "http", "plaintext=true");
+    the_chart_runs(&mut trawl(), "http", "plaintext=true");
+}
+
+/// A Trawl that trusts a new authority, and has the files of the chart's TLS Secret in `tls/`.
+fn with_tls_secret(authority: &Authority) -> Trawl {
+    let (mut trawl, pods) = (trawl(), authority.issue("pods"));
+    for (name, file) in [("ca.crt", &pods.authority), ("tls.crt", &pods.chain), ("tls.key", &pods.key)] {
+        trawl.write(&format!("tls/{name}"), fs::read(file).unwrap());
+    }
+    trawl.set_env("TRAWL_TLS_CA", pods.authority);
+    trawl
 }
 
 #[test]
 fn the_chart_runs_with_tls() {
-    let mut trawl = trawl();
-    for (name, file) in [("ca.crt", "authority"), ("tls.crt", "loopback"), ("tls.key", "loopback")] {
-        let pem = fs::read(checkout(&format!("integration-tests/tests/certificates/{file}.pem"))).unwrap();
-        trawl.write(&format!("tls/{name}"), pem);
-    }
-    trawl.set_env("TRAWL_TLS_CA", trawl.path("tls/ca.crt"));
-    the_chart_runs(trawl, "https", "tls.existingSecret=trawl-tls");
+    the_chart_runs(&mut with_tls_secret(&Authority::create()), "https", "tls.existingSecret=trawl-tls");
+}
+
+#[test]
+fn the_chart_runs_with_mutual_tls() {
+    let authority = Authority::create();
+    let (mut trawl, user) = (with_tls_secret(&authority), authority.issue("user"));
+    trawl.set_env("TRAWL_TLS_CERT", user.chain);
+    trawl.set_env("TRAWL_TLS_KEY", user.key);
+    let _pods = the_chart_runs(&mut trawl, "https", "tls.existingSecret=trawl-tls,tls.clientAuth=true");
+    trawl.env.retain(|name, _| !matches!(&**name, "TRAWL_TLS_CERT" | "TRAWL_TLS_KEY"));
+    trawl.call(&["status"]).exits(1).says("give --tls-cert");
 }
 
 #[test]

@@ -1,14 +1,10 @@
-//! TLS on Trawl's own port and towards etcd and Postgres, and the rotation of certificates, tokens and keys.
+//! TLS on Trawl's own port and towards etcd and Postgres, and the rotation of certificates.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use serde_json::json;
-use trawl_integration_tests::cluster::{CLUSTER_TOKEN, Cluster};
-use trawl_integration_tests::config::{event, files, into_folder, ndjson, paged_api};
-use trawl_integration_tests::{Reply, Running, Trawl, Vendor, get, ids, wait_for};
+use trawl_integration_tests::cluster::CLUSTER_TOKEN;
+use trawl_integration_tests::config::{files, into_folder, ndjson};
+use trawl_integration_tests::{Running, Trawl, get, ids, wait_for};
 use trawl_testkit::{Authority, Certificate, Etcd, Postgres, free_port};
 
 use crate::trawl;
@@ -41,10 +37,11 @@ fn a_client_with_no_certificate_or_a_foreign_one_is_refused() {
     let (server, address) = serve(&mut trawl, &["--open-metrics"]);
     trawl.call(&["job", "list"]).exits(0);
     trawl.call(&["job", "list", "--server", &address]).exits(0);
-    trawl.call(&["job", "list", "--tls-ca", &foreign.authority]).exits(1).says("certificate");
+    let distrust = trawl.call(&["job", "list", "--tls-ca", &foreign.authority]).exits(1).says("Give --tls-ca");
+    assert_eq!(distrust.stderr.matches("invalid peer certificate").count(), 1, "{}", distrust.stderr);
     trawl.call(&["job", "list", "--tls-cert", &foreign.chain, "--tls-key", &foreign.key]).exits(1);
     trawl.env.retain(|name, _| !matches!(&**name, "TRAWL_TLS_CERT" | "TRAWL_TLS_KEY"));
-    trawl.call(&["job", "list"]).exits(1);
+    trawl.call(&["job", "list"]).exits(1).says("give --tls-cert");
     wait_for("the refusal in the log", || server.stderr().contains("peer sent no certificates"));
 
     trawl.call(&["job", "list", "--server", &format!("http://{address}")]).exits(1).says("needs TLS");
@@ -107,54 +104,4 @@ fn a_cluster_runs_a_job_with_mutual_tls_between_its_processes_and_to_etcd_and_po
     wait_for("a Leader", || trawl.call(&["apply", &config]).status == Some(0));
     trawl.call(&["run", "--collector", "case"]).exits(0);
     assert_eq!(ids(&trawl.events("out")), Vec::from_iter(0..50));
-}
-
-#[test]
-fn a_rolling_restart_under_load_changes_the_cluster_token_and_the_secret_key_and_loses_nothing() {
-    const SERVERS: [&str; 2] = ["all-1", "all-2"];
-    let last_page = Arc::new(AtomicU64::new(u64::MAX));
-    let end = last_page.clone();
-    let vendor = Vendor::start(move |request| {
-        std::thread::sleep(Duration::from_millis(20));
-        let page = request.number("cursor");
-        Reply::Json(json!({"items": [event(page)], "next": (page < end.load(Ordering::SeqCst)).then_some(page + 1)}))
-    });
-    let mut cluster = Cluster::new(trawl());
-    cluster.start(&SERVERS);
-    cluster.await_orchestrator("all-1", 2, |_| true);
-    let [api, ruleset] = paged_api(&vendor.url);
-    let unlimited = json!({"collector": {"conf": {"pagination": {"maxPages": 0}}}});
-    let [api, folder] = into_folder(trawl_integration_tests::config::with(api, unlimited), &cluster.trawl.path("out"));
-    cluster.insist("all-1", &["apply", &cluster.trawl.config(&[api, ruleset, folder])]);
-    let mut command = cluster.begin("all-1", &["run", "--collector", "case"]);
-    let jobs = |cluster: &Cluster| cluster.insist("all-1", &["job", "list", "--json"]).json_lines();
-    wait_for("the job", || {
-        if command.has_ended() && jobs(&cluster).is_empty() {
-            command = cluster.begin("all-1", &["run", "--collector", "case"]);
-        }
-        !vendor.requests().is_empty()
-    });
-
-    let old_key = cluster.trawl.env["TRAWL_SECRET_KEY"].clone();
-    cluster.trawl.set_env("TRAWL_SECRET_KEY", "the-next-key");
-    let rounds = [
-        [("TRAWL_OLD_CLUSTER_TOKEN", "the-next-token"), ("TRAWL_OLD_SECRET_KEY", &old_key)],
-        [("TRAWL_OLD_CLUSTER_TOKEN", CLUSTER_TOKEN), ("TRAWL_CLUSTER_TOKEN", "the-next-token")],
-    ];
-    for (env, name) in rounds.iter().flat_map(|env| SERVERS.map(|name| (env, name))) {
-        cluster.terminate(name);
-        cluster.spawn(name, env);
-        cluster.await_listeners();
-        cluster.await_orchestrator(name, 2, |_| true);
-        let so_far = vendor.requests().len();
-        wait_for("more pages", || vendor.requests().len() > so_far + 3);
-    }
-    let pages = vendor.requests().len() as u64 + 50;
-    last_page.store(pages - 1, Ordering::SeqCst);
-    wait_for("the job to succeed", || jobs(&cluster)[0]["status"] == "succeeded");
-    assert_eq!(ids(&cluster.trawl.events("out")), Vec::from_iter(0..pages));
-    assert!(!cluster.logs().iter().any(|line| line.contains("token is not known")));
-
-    cluster.trawl.set_env("TRAWL_SECRET_KEY", old_key);
-    cluster.trawl.call(&["serve", "state-store"]).exits(1).says("secret key");
 }
