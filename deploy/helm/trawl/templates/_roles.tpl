@@ -11,6 +11,12 @@ app.kubernetes.io/name: trawl
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* Selects the pods of one Deployment. It takes a list of the root context and the Deployment's name. */}}
+{{- define "trawl.roleSelector" -}}
+{{ include "trawl.selector" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
 {{/* A pod's DNS name is its address, with dashes, in this domain. */}}
 {{- define "trawl.podDomain" -}}
 {{ .Release.Namespace }}.pod.{{ .Values.clusterDomain }}

@@ -28,13 +28,11 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
-      {{- include "trawl.selector" $ | nindent 6 }}
-      app.kubernetes.io/component: {{ $name }}
+      {{- include "trawl.roleSelector" (list $ $name) | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "trawl.selector" $ | nindent 8 }}
-        app.kubernetes.io/component: {{ $name }}
+        {{- include "trawl.roleSelector" (list $ $name) | nindent 8 }}
       annotations: {{ toJson $role.podAnnotations }}
     spec:
       {{- with $role.serviceAccountName }}
@@ -52,8 +50,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              {{- include "trawl.selector" $ | nindent 14 }}
-              app.kubernetes.io/component: {{ $name }}
+              {{- include "trawl.roleSelector" (list $ $name) | nindent 14 }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

@@ -8,8 +8,7 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      {{- include "trawl.selector" $ | nindent 6 }}
-      app.kubernetes.io/component: {{ $name }}
+      {{- include "trawl.roleSelector" (list $ $name) | nindent 6 }}
 {{- if $role.autoscaling.enabled }}
 ---
 apiVersion: autoscaling/v2

@@ -5,8 +5,7 @@ metadata:
   name: {{ .Release.Name }}
 spec:
   selector:
-    {{- include "trawl.selector" . | nindent 4 }}
-    app.kubernetes.io/component: job-coordinator
+    {{- include "trawl.roleSelector" (list . "job-coordinator") | nindent 4 }}
   ports:
     - {name: grpc, port: 7700, targetPort: grpc, appProtocol: {{ ternary "tls" "grpc" $hasTls }}}
 ---
@@ -18,8 +17,7 @@ spec:
   # Each replica keeps its own sessions.
   sessionAffinity: ClientIP
   selector:
-    {{- include "trawl.selector" . | nindent 4 }}
-    app.kubernetes.io/component: inspector
+    {{- include "trawl.roleSelector" (list . "inspector") | nindent 4 }}
   ports:
     - {name: {{ ternary "https" "http" $hasTls }}, port: 7700, targetPort: grpc}
 ---
