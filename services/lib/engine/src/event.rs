@@ -21,7 +21,7 @@ pub(crate) fn is_internal(name: &str) -> bool {
 pub(crate) struct Event<'a> {
     keys: Keys,
     fields: Fields<'a>,
-    /// The JSON of computed values.
+    /// Computed values: their JSON, or the characters of strings.
     computed: Vec<String>,
     pub provenance: Provenance<'a>,
     /// Set only if something needs it.
@@ -42,6 +42,7 @@ enum Slot<'a> {
     Empty,
     Lent(Field<'a>),
     Computed(usize),
+    ComputedText(usize),
 }
 
 /// An event's fields at some moment.
@@ -136,6 +137,7 @@ impl<'a> Event<'a> {
             Slot::Empty => None,
             Slot::Lent(value) => Some(value),
             Slot::Computed(index) => Some(Field::Json(&self.computed[index])),
+            Slot::ComputedText(index) => Some(Field::Text(&self.computed[index])),
         }
     }
 
@@ -161,6 +163,12 @@ impl<'a> Event<'a> {
     pub fn set_json(&mut self, key: Key, json: String) {
         self.fields.put(key, Slot::Computed(self.computed.len()));
         self.computed.push(json);
+    }
+
+    /// Sets a field to a string, which is escaped only if a format needs that.
+    pub fn set_text(&mut self, key: Key, text: String) {
+        self.fields.put(key, Slot::ComputedText(self.computed.len()));
+        self.computed.push(text);
     }
 
     /// Sets a field to an expression's result; `undefined` removes it. A numeric `_time` stays a time.

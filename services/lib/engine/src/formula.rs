@@ -73,6 +73,7 @@ impl<'a> Binder<'a> {
         Formula {
             place,
             whole: expr.reads_whole_event(),
+            members: expr.event_members().map(|names| names.map(|name| self.event.intern(name)).collect()),
             bound: expr.bind(self.env),
             keys,
             faults: self.faults,
@@ -90,6 +91,8 @@ impl<'a> Binder<'a> {
 pub(crate) struct Formula<'a> {
     place: &'a str,
     whole: bool,
+    /// The only fields that it needs in `__e`, if it names each of them.
+    pub members: Option<Vec<Key>>,
     bound: Bound<'a>,
     /// The fields that it reads.
     pub keys: Vec<Key>,
@@ -128,7 +131,10 @@ impl<'a> Formula<'a> {
         locals: &[(Key, Field<'_>)],
         run: impl FnOnce(&mut Bound<'a>, &[Arg<'_>]) -> Result<T, Thrown>,
     ) -> Option<T> {
-        let whole = self.whole.then(|| event.to_json());
+        let whole = self.whole.then(|| match &self.members {
+            Some(keys) => json::object(keys.iter().filter_map(|&key| Some((event.keys().name(key), event.get(key)?)))),
+            None => event.to_json(),
+        });
         let local = |key: Key| locals.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
         let args = self
             .keys

@@ -89,6 +89,11 @@ impl Expr {
         self.0.names.whole_event
     }
 
+    /// The only members of `__e` that it can read or change, if it names each of them.
+    pub fn event_members(&self) -> Option<impl Iterator<Item = &str>> {
+        (!self.0.names.reaches_any_member).then(|| self.0.names.members.iter().map(String::as_str))
+    }
+
     /// Whether it reads `a.b`: by that path, as `__e['a.b']`, through a member of it, or by using all of `a`.
     pub fn mentions(&self, dotted: &str) -> bool {
         self.0.names.mentions(dotted)

@@ -25,7 +25,7 @@ pub use engine::Arg;
 pub use env::{Env, Secret};
 pub use error::{SyntaxError, Thrown};
 pub use expr::{Bound, Expr};
-pub use js_regex::JsRegex;
+pub use js_regex::{JsRegex, Searcher};
 pub use script::Script;
 pub use splice::{Reading, splice, splice_as};
 

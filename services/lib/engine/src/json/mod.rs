@@ -71,7 +71,7 @@ impl<'a> Field<'a> {
 
     /// The value as JSON on one line.
     pub fn to_json(self) -> String {
-        build(|out| self.write(out))
+        if let Field::Text(text) = self { string(text) } else { build(|out| self.write(out)) }
     }
 }
 

@@ -74,9 +74,7 @@ impl Function for AutoTimestamp {
             let found = found.filter(|ms| believable.contains(ms));
             let Some(ms) = found.or((self.conf.default_time == DefaultTime::Now).then_some(now_ms)) else { return };
             let value = match &mut expression {
-                Some(expression) => {
-                    expression.value(event, [Field::Json(&ms.to_string())]).map(|value| Datum::Json(value.to_string()))
-                }
+                Some(expression) => expression.value(event, [Field::Json(&ms.to_string())]).map(Datum::computed),
                 None => Some(Datum::Lent(Field::Time(ms))),
             };
             if value.is_some()

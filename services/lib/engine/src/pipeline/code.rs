@@ -25,7 +25,8 @@ impl Function for Code {
             let Some(Value::Object(fields)) = formula.value(event) else { return };
             for index in 0.. {
                 let Some(key) = event.key_at(index) else { break };
-                if !fields.contains_key(event.keys().name(key)) {
+                let was_given = formula.members.as_ref().is_none_or(|members| members.contains(&key));
+                if was_given && !fields.contains_key(event.keys().name(key)) {
                     event.remove(key);
                 }
             }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use crate::event::{Event, TIME};
 use crate::json::{self, Field, Key};
 
@@ -10,6 +12,8 @@ pub(super) enum Datum<'t> {
     Lent(Field<'t>),
     /// Valid JSON.
     Json(String),
+    /// A string's own characters.
+    Text(String),
 }
 
 /// Fields by name, in order.
@@ -19,12 +23,25 @@ impl<'t> Datum<'t> {
     pub fn string(text: impl Into<Cow<'t, str>>) -> Datum<'t> {
         match text.into() {
             Cow::Borrowed(text) => Datum::Lent(Field::Text(text)),
-            Cow::Owned(text) => Datum::Json(json::string(&text)),
+            Cow::Owned(text) => Datum::Text(text),
         }
     }
 
     pub fn copy(value: Field<'_>) -> Datum<'t> {
-        Datum::Json(value.to_json())
+        match value {
+            Field::Text(text) => Datum::Text(text.to_owned()),
+            _ => Datum::Json(value.to_json()),
+        }
+    }
+
+    /// An expression's result.
+    pub fn computed(value: Value) -> Datum<'t> {
+        match value {
+            Value::Bool(flag) => Datum::Lent(Field::Json(if flag { "true" } else { "false" })),
+            Value::Number(number) => Datum::Json(number.as_str().to_owned()),
+            Value::String(text) => Datum::Text(text),
+            other => Datum::Json(other.to_string()),
+        }
     }
 
     /// A top-level field's value.
@@ -36,6 +53,7 @@ impl<'t> Datum<'t> {
         match self {
             Datum::Lent(value) => *value,
             Datum::Json(json) => Field::Json(json),
+            Datum::Text(text) => Field::Text(text),
         }
     }
 
@@ -44,6 +62,7 @@ impl<'t> Datum<'t> {
         match self {
             Datum::Lent(value) => Datum::copy(value),
             Datum::Json(json) => Datum::Json(json),
+            Datum::Text(text) => Datum::Text(text),
         }
     }
 
@@ -54,6 +73,7 @@ impl<'t> Datum<'t> {
             time if key == TIME => event.assign(key, time.field().to_json().parse().ok()),
             Datum::Lent(value) => event.set(key, value),
             Datum::Json(json) => event.set_json(key, json),
+            Datum::Text(text) => event.set_text(key, text),
         }
     }
 }

@@ -55,14 +55,14 @@ impl Additions {
     }
 }
 
-/// Additions that are ready for one chunk's events. The answers are JSON.
-pub(super) struct Setter<'a>(Vec<(Address<'a>, Formula<'a>, Answers<String>)>);
+/// Additions that are ready for one chunk's events.
+pub(super) struct Setter<'a>(Vec<(Address<'a>, Formula<'a>, Answers<Datum<'static>>)>);
 
 impl Setter<'_> {
     pub fn apply(&mut self, event: &mut Event<'_>) {
         for (address, formula, answers) in &mut self.0 {
-            let json = answers.get(formula, event, |formula| formula.value(event).map(|value| value.to_string()));
-            address.set(event, json.map(Datum::Json));
+            let value = answers.get(formula, event, |formula| formula.value(event).map(Datum::computed));
+            address.set(event, value);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::datum::container;
+use super::datum::{Datum, container};
 use crate::json::{self, Field};
 
 /// A value that holds no others.
@@ -16,14 +16,14 @@ pub(super) struct Leaf<'l> {
     pub value: Field<'l>,
 }
 
-/// The JSON of the top-level field `name`, if `replace` gives JSON for any of its leaves.
+/// The new value of the top-level field `name`, if `replace` gives one for any of its leaves.
 ///
 /// It is one pass over the text, which also meets the values of a name that is repeated.
 pub(super) fn replace(
     name: &str,
     value: Field<'_>,
-    mut replace: impl FnMut(Leaf<'_>) -> Option<String>,
-) -> Option<String> {
+    mut replace: impl FnMut(Leaf<'_>) -> Option<Datum<'static>>,
+) -> Option<Datum<'static>> {
     let Some(text) = container(value) else { return replace(Leaf { path: name, name, depth: 0, value }) };
     // For each open container: where its members' steps start in `path`, and for an array its next index.
     let mut open: Vec<(usize, Option<usize>)> = Vec::new();
@@ -59,11 +59,11 @@ pub(super) fn replace(
                 if let Some(new) =
                     replace(Leaf { path: &path, name: &path[open.last()?.0..], depth: open.len(), value })
                 {
-                    out.extend([&text[copied..start], &new]);
+                    out.extend([&text[copied..start], &new.field().to_json()]);
                     copied = at;
                 }
             }
         }
     }
-    (copied > 0).then(|| out + &text[copied..])
+    (copied > 0).then(|| Datum::Json(out + &text[copied..]))
 }

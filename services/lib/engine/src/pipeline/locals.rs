@@ -1,5 +1,6 @@
 //! Expressions that see a few values beside the event's fields, such as the `name` and `value` of one of them.
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::event::Event;
@@ -27,7 +28,13 @@ impl Question {
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Asker<'a> {
-        Asker { formula: binder.formula(&self.0), keys: STAND_INS.map(|name| binder.event.intern(name)) }
+        let expr = &self.0.expr;
+        let sees_only_locals = expr.is_pure() && expr.fields().iter().all(|name| STAND_INS.contains(&name.as_str()));
+        Asker {
+            formula: binder.formula(&self.0),
+            keys: STAND_INS.map(|name| binder.event.intern(name)),
+            new_names: (sees_only_locals && !self.spells("value")).then(HashMap::default),
+        }
     }
 }
 
@@ -35,6 +42,8 @@ impl Question {
 pub(super) struct Asker<'a> {
     formula: Formula<'a>,
     keys: [Key; 3],
+    /// What each name became, if that depends on nothing else.
+    new_names: Option<HashMap<String, String>>,
 }
 
 impl Asker<'_> {
@@ -46,10 +55,16 @@ impl Asker<'_> {
         self.formula.test_with(event, &self.keyed(locals)) == Some(true)
     }
 
-    /// The result, if it is text that can name a field.
-    pub fn name<const N: usize>(&mut self, event: &Event<'_>, locals: [Field<'_>; N]) -> Option<String> {
-        match self.value(event, locals)? {
-            Value::String(name) if !name.is_empty() => Some(name),
+    /// What it makes of a field's `name` and `value`, if that is text that can name a field.
+    pub fn name(&mut self, event: &Event<'_>, name: &str, value: Field<'_>) -> Option<String> {
+        if let Some(known) = self.new_names.as_ref().and_then(|names| names.get(name)) {
+            return Some(known.clone());
+        }
+        match self.value(event, [Field::Text(name), value])? {
+            Value::String(new) if !new.is_empty() => {
+                self.new_names.iter_mut().for_each(|names| _ = names.insert(name.to_owned(), new.clone()));
+                Some(new)
+            }
             _ => None,
         }
     }

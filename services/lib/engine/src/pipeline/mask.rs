@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use trawl_expr::{Expr, JsRegex};
+use trawl_expr::{Expr, JsRegex, Searcher};
 use trawl_model::config::functions;
 
+use super::datum::Datum;
 use super::eval::Additions;
+use super::leaves::Leaf;
 use super::wildcards::{Coverage, Judged, Wildcards};
 use super::{Action, Function, changing, leaves, regex};
 use crate::event::Event;
@@ -63,15 +65,16 @@ impl Function for Mask {
             for key in (0..).map_while(|index| event.key_at(index)) {
                 let coverage = coverages.get(event, key, |name| self.fields.coverage(name));
                 let Some(value) = event.get(key).filter(|_| coverage != Coverage::Nothing) else { continue };
-                let masked = leaves::replace(event.keys().name(key), value, |leaf| {
+                let name = event.keys().name(key);
+                let masked = |leaf: Leaf<'_>| {
                     let applies =
                         leaf.depth <= self.depth && (coverage == Coverage::Whole || self.fields.covers(leaf.path));
-                    mask(&mut rules, event, Some(leaf.value).filter(|_| applies)?)
-                });
-                changes.extend(masked.map(|json| (key, json)));
+                    mask(&mut rules, event, Some(leaf.value).filter(|_| applies)?).map(Datum::Text)
+                };
+                changes.extend(leaves::replace(name, value, masked).map(|value| (key, value)));
             }
             if !changes.is_empty() {
-                changes.drain(..).for_each(|(key, json)| event.set_json(key, json));
+                changes.drain(..).for_each(|(key, value)| value.store(event, key));
                 flags.apply(event);
             }
         })
@@ -82,7 +85,7 @@ impl Function for Mask {
     }
 }
 
-/// The JSON of a value in which some rule matches. A number is masked as its digits, and becomes a string.
+/// The new text of a value in which some rule matches. A number is masked as its digits, and becomes a string.
 fn mask(rules: &mut [Replacer<'_>], event: &Event<'_>, value: Field<'_>) -> Option<String> {
     let mut text = value.string().or_else(|| value.json().filter(|json| *json != "null").map(Cow::Borrowed))?;
     let mut matched = false;
@@ -91,12 +94,13 @@ fn mask(rules: &mut [Replacer<'_>], event: &Event<'_>, value: Field<'_>) -> Opti
             (text, matched) = (masked.into(), true);
         }
     }
-    matched.then(|| json::string(&text))
+    matched.then(|| text.into_owned())
 }
 
 /// A rule that is ready for one chunk's events.
 struct Replacer<'a> {
-    regex: &'a JsRegex,
+    searcher: Searcher,
+    most_matches: usize,
     expr: &'a Expr,
     formula: Formula<'a>,
     /// The groups that the expression reads.
@@ -135,7 +139,8 @@ impl<'a> Replacer<'a> {
         let event = variables.iter().any(|name| name == EVENT).then(|| binder.event.intern(EVENT));
         binder.needs.everything |= event.is_some();
         Replacer {
-            regex,
+            searcher: regex.searcher(),
+            most_matches: if regex.is_global() { usize::MAX } else { 1 },
             expr: &with.expr,
             formula: binder.formula(with).discreet(),
             groups,
@@ -144,22 +149,12 @@ impl<'a> Replacer<'a> {
         }
     }
 
-    /// The event, with only the fields that the expression reads, since each match passes it anew.
-    fn fields_read(&self, event: &Event<'_>) -> String {
-        let keys = (0..).map_while(|index| event.key_at(index));
-        let fields = keys.filter_map(|key| Some((event.keys().name(key), event.get(key)?)));
-        json::object(fields.filter(|(name, _)| self.expr.mentions(&format!("{EVENT}.{name}"))))
-    }
-
     /// `None` if nothing matches.
     fn apply(&mut self, event: &Event<'_>, text: &str) -> Option<String> {
-        let most = if self.regex.is_global() { usize::MAX } else { 1 };
-        let mut matches =
-            self.regex.matches(text, self.groups.iter().any(|(_, number)| *number > 0)).take(most).peekable();
-        matches.peek()?;
-        let whole = self.event.map(|key| (key, self.fields_read(event)));
-        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
-        for groups in matches {
+        let with_groups = self.groups.iter().any(|(_, number)| *number > 0);
+        let (mut masked, mut copied, mut whole) = (None, 0, None);
+        self.searcher.search(text, self.most_matches, with_groups, |groups| {
+            let out = masked.get_or_insert_with(|| String::with_capacity(text.len()));
             // A group that took no part is empty, as in JavaScript's `$1`.
             let group = |number: usize| groups.get(number).cloned().flatten().map_or("", |at| &text[at]);
             let found = groups[0].clone().unwrap_or_default();
@@ -169,8 +164,9 @@ impl<'a> Replacer<'a> {
                     Piece::Text(text) => *text,
                     Piece::Group(number) => group(*number),
                 }));
-                continue;
+                return;
             }
+            let whole = whole.get_or_insert_with(|| self.event.map(|key| (key, fields_read(self.expr, event))));
             let locals = self.groups.iter().map(|&(key, number)| (key, Field::Text(group(number))));
             let locals: Vec<_> = locals.chain(whole.iter().map(|(key, json)| (*key, Field::Json(json)))).collect();
             match self.formula.value_with(event, &locals) {
@@ -178,7 +174,14 @@ impl<'a> Replacer<'a> {
                 Some(Value::Null) | None => out.push_str(FALLBACK),
                 Some(other) => out.push_str(&other.to_string()),
             }
-        }
-        Some(out + &text[copied..])
+        });
+        masked.map(|out| out + &text[copied..])
     }
+}
+
+/// The event, with only the fields that the expression reads, since each match passes it anew.
+fn fields_read(expr: &Expr, event: &Event<'_>) -> String {
+    let keys = (0..).map_while(|index| event.key_at(index));
+    let fields = keys.filter_map(|key| Some((event.keys().name(key), event.get(key)?)));
+    json::object(fields.filter(|(name, _)| expr.mentions(&format!("{EVENT}.{name}"))))
 }

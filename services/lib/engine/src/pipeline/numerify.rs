@@ -65,10 +65,10 @@ impl Function for Numerify {
                         && filter
                             .as_mut()
                             .is_none_or(|filter| filter.holds(event, [Field::Text(leaf.name), leaf.value]));
-                    self.round(Some(number).filter(|_| applies)?)
+                    self.round(Some(number).filter(|_| applies)?).map(Datum::Json)
                 });
-                if let Some(json) = changed {
-                    Datum::Json(json).store(event, key);
+                if let Some(value) = changed {
+                    value.store(event, key);
                 }
             }
         })

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
-use trawl_expr::JsRegex;
+use trawl_expr::{JsRegex, Searcher};
 use trawl_model::config::functions;
 
 use super::datum::{self, Datum, Members};
@@ -86,7 +86,8 @@ impl Extraction {
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Extractor<'a> {
-        Extractor { patterns: &self.patterns, naming: self.naming.as_ref().map(|naming| naming.start(binder)) }
+        let patterns = self.patterns.iter().map(|pattern| (pattern, pattern.regex.searcher())).collect();
+        Extractor { patterns, naming: self.naming.as_ref().map(|naming| naming.start(binder)) }
     }
 
     /// Sets a top-level field. Unless it is to be overwritten, one that exists becomes an array with both in it.
@@ -110,7 +111,7 @@ fn values(value: Field<'_>) -> Vec<Field<'_>> {
 
 /// An extraction that is ready for one chunk's events.
 pub(super) struct Extractor<'a> {
-    patterns: &'a [Pattern],
+    patterns: Vec<(&'a Pattern, Searcher)>,
     naming: Option<Asker<'a>>,
 }
 
@@ -121,15 +122,17 @@ impl<'a> Extractor<'a> {
         'a: 't,
     {
         let mut captured: IndexMap<Cow<'t, str>, Vec<Field<'t>>, foldhash::fast::RandomState> = IndexMap::default();
-        for Pattern { regex, most_matches, named, paired } in self.patterns {
-            for (round, groups) in regex.matches(text, true).take(*most_matches).enumerate() {
+        for (pattern, searcher) in &mut self.patterns {
+            let (Pattern { regex, most_matches, named, paired }, mut is_first) = (*pattern, true);
+            searcher.search(text, *most_matches, true, |groups| {
+                let takes_named = std::mem::take(&mut is_first) || regex.is_global();
                 let group = |number: usize| Some(&text[groups.get(number)?.clone()?]);
-                let named = named.iter().filter(|_| round == 0 || regex.is_global());
+                let named = named.iter().filter(|_| takes_named);
                 let named = named.filter_map(|(number, name)| Some((Cow::from(name.as_str()), group(*number)?)));
                 let paired = paired.iter().filter_map(|&(name, value)| {
                     let (name, value) = (group(name)?, group(value)?);
                     let name = match &mut self.naming {
-                        Some(naming) => naming.name(event, [Field::Text(name)])?,
+                        Some(naming) => naming.name(event, name, Field::Text(value))?,
                         None => plain_name(name)?,
                     };
                     Some((Cow::from(name), value))
@@ -137,7 +140,7 @@ impl<'a> Extractor<'a> {
                 named
                     .chain(paired)
                     .for_each(|(name, value)| captured.entry(name).or_default().push(Field::Text(value)));
-            }
+            });
         }
         let datum = |values: Vec<Field<'t>>| match values[..] {
             [only] => Datum::Lent(only),

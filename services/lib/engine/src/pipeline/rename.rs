@@ -70,7 +70,7 @@ impl Rename {
         let mut renamed = IndexMap::<Cow<'_, str>, _>::new();
         for (name, value) in json::members(&object)? {
             // As at the top level, a member that is renamed replaces one that has the name already.
-            match asker.name(event, [Field::Text(&name), value]).filter(|new| *new != name) {
+            match asker.name(event, &name, value).filter(|new| *new != name) {
                 Some(new) => _ = renamed.insert(new.into(), value),
                 None => _ = renamed.entry(name).or_insert(value),
             }
@@ -118,7 +118,7 @@ fn rename_all(question: &Question, asker: &mut Asker<'_>, event: &mut Event<'_>)
     let mut moves = Vec::new();
     event.for_each_written(|key, value| {
         let name = event.keys().name(key);
-        let new = asker.name(event, [Field::Text(name), value]).filter(|new| new != name);
+        let new = asker.name(event, name, value).filter(|new| new != name);
         moves.extend(new.and_then(|new| Some((key, new, Datum::of(event, key)?))));
     });
     moves.iter().for_each(|(key, ..)| event.remove(*key));

@@ -9,8 +9,8 @@ use super::field_path::{Address, Name};
 use super::locals::{Asker, Question};
 use super::notation::Notation;
 use super::regex_extract::{Extraction, Extractor};
-use super::removal::Removal;
-use super::wildcards::Wildcards;
+use super::removal::{Removal, Verdict};
+use super::wildcards::{Judged, Wildcards};
 use super::{Action, Function, changing};
 use crate::event::{Event, TIME};
 use crate::formula::Binder;
@@ -60,6 +60,7 @@ impl Function for Serde {
             extractor: self.extraction.as_ref().map(|extraction| extraction.start(binder)),
             filter: self.filter.as_ref().map(|filter| filter.start(binder)),
             scanned: Vec::new(),
+            verdicts: Judged::new(),
         };
         changing(move |event| parser.apply(event))
     }
@@ -72,6 +73,7 @@ struct Parser<'a> {
     extractor: Option<Extractor<'a>>,
     filter: Option<Asker<'a>>,
     scanned: Vec<(Key, Field<'a>)>,
+    verdicts: Judged<Verdict>,
 }
 
 /// Parsed members. One that is null or left out has no value.
@@ -89,19 +91,25 @@ impl<'a> Parser<'a> {
     }
 
     fn parse_lent(&mut self, text: &'a str, event: &mut Event<'a>) {
-        let takes_all = self.conf.removal.is_none() && self.filter.is_none();
         let is_json = matches!(self.conf.notation, Notation::Json) && self.extractor.is_none();
-        if !(is_json && takes_all && self.conf.mode == SerdeMode::Extract && self.target.is_none()) {
+        if !(is_json && self.filter.is_none() && self.conf.mode == SerdeMode::Extract && self.target.is_none()) {
             return self.parse(text, event, |value| value);
         }
         // The event's own names predict the members, so none is looked up.
         self.scanned.clear();
-        if event.scan(text, |key, value| self.scanned.push((key, value))) {
-            for &(key, value) in &self.scanned {
-                if key == TIME {
-                    Datum::Lent(value).store(event, key);
-                } else if event.is_open(key) {
-                    event.set(key, value);
+        if !event.scan(text, |key, value| self.scanned.push((key, value))) {
+            return;
+        }
+        for &(key, value) in &self.scanned {
+            match &self.conf.removal {
+                _ if !event.is_open(key) => {}
+                None if key != TIME => event.set(key, value),
+                None => Datum::Lent(value).store(event, key),
+                Some(removal) => {
+                    let verdict = self.verdicts.get(event, key, |name| removal.judge(name, None));
+                    if let Some(rest) = removal.remains_after(verdict, event.keys().name(key), Datum::Lent(value)) {
+                        rest.store(event, key);
+                    }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! A counted, bounded set of events, known by a hash.
 
+use bytes::Buf;
 use foldhash::HashMap;
 
 /// How many different events are remembered.
@@ -78,14 +79,9 @@ impl Fingerprints {
 
     /// Takes `count` entries off the front of `bytes`.
     pub fn read(bytes: &mut &[u8], count: usize) -> Option<Fingerprints> {
-        fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-            bytes.split_off(..N)?.try_into().ok()
-        }
-
         let mut fingerprints = Fingerprints::default();
         for _ in 0..count {
-            let (hash, time_ms, count) = (take(bytes)?, take(bytes)?, take(bytes)?);
-            fingerprints.add(u64::from_le_bytes(hash), i64::from_le_bytes(time_ms), u32::from_le_bytes(count));
+            fingerprints.add(bytes.try_get_u64_le().ok()?, bytes.try_get_i64_le().ok()?, bytes.try_get_u32_le().ok()?);
         }
         Some(fingerprints)
     }

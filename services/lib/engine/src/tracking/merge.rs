@@ -6,7 +6,7 @@ use trawl_model::config::StateTracking;
 
 use super::fingerprints::{Fingerprints, LIMIT};
 use super::share::Share;
-use super::{Memory, latest_ms, or_empty, overflow_note};
+use super::{Memory, latest_ms, or_empty, overflow_note, window_ms};
 use crate::formula::Expression;
 
 /// The next memory, in the making.
@@ -30,7 +30,7 @@ impl Merge {
         Ok(Merge {
             expr: Expression::compile(&conf.state_merge_expression, place)?.expr,
             env: env.clone(),
-            window_ms: conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX),
+            window_ms: window_ms(conf),
             all: Share { delivered: Fingerprints::from_saved(&frozen.fingerprints)?, ..Share::default() },
             state: or_empty(frozen.state),
             slowest_ms: None,

@@ -10,6 +10,7 @@ mod share;
 mod tracker;
 
 use serde_json::Value;
+use trawl_model::config::StateTracking;
 
 pub use merge::Merge;
 pub use share::Share;
@@ -26,6 +27,10 @@ pub struct Memory {
 
 /// The member of the state that the default expressions keep.
 const LATEST_TIME: &str = "latestTime";
+
+fn window_ms(conf: &StateTracking) -> i64 {
+    conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX)
+}
 
 /// The time in a state of the default shape.
 fn latest_ms(state: &Value) -> Option<i64> {

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::fingerprints::Fingerprints;
 use super::share::Share;
-use super::{LATEST_TIME, Memory, latest_ms, or_empty, overflow_note};
+use super::{LATEST_TIME, Memory, latest_ms, or_empty, overflow_note, window_ms};
 use crate::event::{Event, RAW, TIME};
 use crate::formula::{Binder, Expression, Formula};
 use crate::json::{Field, Key};
@@ -30,7 +30,7 @@ impl Tracker {
         let update = conf.state_update_expression.trim();
         let is_default =
             update == StateTracking::DEFAULT_UPDATE && frozen.state.get(LATEST_TIME).is_none_or(Value::is_number);
-        let window_ms = conf.dedupe.window.as_millis().try_into().unwrap_or(i64::MAX);
+        let window_ms = window_ms(conf);
         let known = Fingerprints::from_saved(&frozen.fingerprints)?;
         let state_ms = latest_ms(&frozen.state).or_else(|| known.times().max());
         Ok(Tracker {

@@ -1,5 +1,6 @@
 //! JavaScript regular expressions outside expressions: event breakers, timestamp anchors and pipeline functions.
 
+mod searcher;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -8,6 +9,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use self::searcher::Searcher;
 use crate::SyntaxError;
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
@@ -90,15 +92,14 @@ impl JsRegex {
         self.captures_at(text, 0)
     }
 
-    /// Each match in turn, whatever its flags. Without `with_groups`, which is faster, each has only index 0.
-    pub fn matches(&self, text: &str, with_groups: bool) -> impl Iterator<Item = Groups> {
-        let mut start = 0;
-        std::iter::from_fn(move || {
-            let groups =
-                if with_groups { self.captures_at(text, start)? } else { vec![Some(self.find_at(text, start)?)] };
-            start = groups[0].as_ref().map(|found| found.end + usize::from(found.is_empty()))?;
-            Some(groups)
-        })
+    /// Readies it for many searches on this thread.
+    pub fn searcher(&self) -> Searcher {
+        Searcher::new(self.clone())
+    }
+
+    /// The linear regex, if its groups are JavaScript's too.
+    fn linear_groups(&self) -> Option<&regex::Regex> {
+        self.linear.as_ref().filter(|_| !self.repeats_group && !self.sticky)
     }
 
     fn captures_at(&self, text: &str, start: usize) -> Option<Groups> {

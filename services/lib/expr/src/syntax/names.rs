@@ -19,6 +19,10 @@ pub(crate) struct Names {
     pub fields: Vec<String>,
     /// Whether `__e` itself is needed, and not just its members with constant names.
     pub whole_event: bool,
+    /// The members of `__e` with constant names that are read, assigned or deleted.
+    pub members: BTreeSet<String>,
+    /// Whether `__e` is used in any other way.
+    pub reaches_any_member: bool,
     /// Whether anything is assigned or deleted, so that one part can change what another sees.
     pub assigns: bool,
     /// Whether the result can change while the fields stay the same.
@@ -62,6 +66,14 @@ impl Names {
             ["C", "vars" | "env", ..] | ["C"] => {}
             ["C", ..] => drop(self.library.insert(path[..path.len().min(3)].join("."))),
             _ => {}
+        }
+    }
+
+    /// Notes a use of `__e`: of one member, or of who knows which.
+    pub(super) fn touch_event(&mut self, member: Option<&str>) {
+        match member {
+            Some(member) => drop(self.members.insert(member.to_owned())),
+            None => self.reaches_any_member = true,
         }
     }
 

@@ -140,6 +140,9 @@ impl<'a> Rewriter<'a> {
             // The last name is a method, which reads all of the value before it.
             path.pop();
         }
+        if name == EVENT {
+            self.names.touch_event(path.get(1).copied());
+        }
         if name != EVENT {
             self.names.read_field(&path, true);
         } else if path.len() > 1 && !self.not_optional.contains(&spans[1]) {

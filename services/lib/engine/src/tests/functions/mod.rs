@@ -87,6 +87,33 @@ fn code_changes_only_what_it_touches_and_nothing_if_it_throws() {
 }
 
 #[test]
+fn code_sees_every_field_that_it_can_reach() {
+    for (code, sum) in [
+        ("__e.sum = __e.a + __e['b']", 3),
+        ("__e.sum = ['a', 'b'].reduce((sum, name) => sum + __e[name], 0)", 3),
+        ("const {a, b} = __e; __e.sum = a + b", 3),
+        ("__e.sum = __e.hasOwnProperty('b') ? 1 : 0", 1),
+        ("__e.sum = 'b' in __e ? a : 0", 1),
+        ("__e.sum = 5; __e.sum += __e.b; [__e.sum] = [__e.sum + 1]", 8),
+    ] {
+        assert_eq!(
+            after("code", json!({"code": code}), json!({"a": 1, "b": 2})),
+            json!({"a": 1, "b": 2, "sum": sum}),
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn a_new_name_is_asked_for_each_event_if_it_depends_on_more_than_the_old() {
+    for expression in ["name == 'a' ? value : name", "name == 'a' ? a : name"] {
+        let job = Job::new("json").through(json!([step("rename", json!({"renameExpr": expression}))]));
+        let events = job.run(lines([json!({"a": "x"}), json!({"a": "y"})])).folder.events();
+        assert_eq!([&events[0]["x"], &events[1]["y"]], ["x", "y"]);
+    }
+}
+
+#[test]
 fn auto_timestamp_finds_a_time_or_says_that_it_did_not() {
     let time = |conf: Value, at: &str| {
         let flag = step("eval", json!({"add": [{"name": "own", "value": "__timestampExtracted"}]}));

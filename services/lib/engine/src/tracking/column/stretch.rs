@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use bytes::Buf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -104,17 +105,14 @@ impl Stretch {
     }
 
     pub(super) fn read<H: DeserializeOwned>(bytes: &[u8]) -> Result<(H, Stretch), String> {
-        fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
-            rest.split_off(..N)?.try_into().ok()
-        }
         let read = || {
             let (header, mut rest) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
             let (header, floor) = serde_json::from_slice(header).ok()?;
             let mut marks = VecDeque::new();
             while !rest.is_empty() {
-                let fingerprint = u64::from_le_bytes(take(&mut rest)?);
-                let (shape, read_at) = (u32::from_le_bytes(take(&mut rest)?), u32::from_le_bytes(take(&mut rest)?));
-                let [length] = take(&mut rest)?;
+                let fingerprint = rest.try_get_u64_le().ok()?;
+                let (shape, read_at) = (rest.try_get_u32_le().ok()?, rest.try_get_u32_le().ok()?);
+                let length = rest.try_get_u8().ok()?;
                 let key = Key::new(str::from_utf8(rest.split_off(..usize::from(length))?).ok()?)?;
                 marks.push_back(Mark { key, fingerprint, shape, read_at });
             }
