@@ -36,6 +36,17 @@ fn the_readme_example_gives_parquet() {
 }
 
 #[test]
+fn from_gives_csv_files_their_columns_and_warns_of_dates_that_could_be_either() {
+    let trawl = trawl();
+    trawl.write("in/a.log", ndjson(0..1));
+    trawl.write("in/b.CSV.gz", gzip("at;id\n12/06/2024 00:00;1\n13/06/2024 00:00;2\n"));
+    let run = trawl.call(&["run", "--from", "in", "--filter", "id == '1'"]).exits(0);
+    assert_eq!(Vec::from_iter(run.json_lines().iter().map(|event| event["_time"].as_u64())), [Some(T0)]);
+    let vague = trawl.write("vague.csv", "at,id\n12/06/2024,1\n");
+    trawl.call(&["run", "--from", &vague]).exits(0).says("vague.csv").says("whether 12/06/2024 has the day or");
+}
+
+#[test]
 fn small_files_are_bundled_by_the_task_sizes() {
     let trawl = trawl();
     (0..12).for_each(|n| drop(trawl.write(&format!("in/{n:02}"), ndjson(1000 + n * 10..1010 + n * 10))));

@@ -6,12 +6,13 @@ use crate::{Kind, Object};
 
 type Builtin = (Kind, &'static str, fn() -> Value);
 
-const BUILTINS: [Builtin; 8] = [
+const BUILTINS: [Builtin; 9] = [
     (Kind::Pipeline, "passthru", || json!({"conf": {"functions": []}})),
     (Kind::Destination, "devnull", || json!({"type": "devnull", "partitionExpr": ""})),
     (Kind::StorageLocation, "default", || json!({})),
     (Kind::Ruleset, "Cribl", || json!({"rules": [{"name": "ndjson", "type": "json"}]})),
     (Kind::Ruleset, "Cribl - Do Not Break Ruleset", do_not_break),
+    (Kind::Ruleset, "CSV Files", csv_files),
     (Kind::Ruleset, "Office 365", office_365),
     (Kind::Ruleset, "AWS Ruleset", aws),
     (Kind::Ruleset, "Splunk Search Ruleset", splunk),
@@ -33,6 +34,10 @@ pub fn names() -> impl Iterator<Item = (Kind, &'static str)> {
 fn do_not_break() -> Value {
     // The regex matches nowhere: nothing is both a word boundary and not one.
     json!({"rules": [{"name": "noBreak", "type": "regex", "eventBreakerRegex": r"/\b\B/", "maxEventBytes": "128MB"}]})
+}
+
+fn csv_files() -> Value {
+    json!({"rules": [{"name": "csv", "type": "csv", "condition": r"/\.[ct]sv(\.gz|\.zst)?$/i.test(source)"}]})
 }
 
 fn office_365() -> Value {

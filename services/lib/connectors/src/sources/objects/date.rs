@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use jiff::civil::Date;
+use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use jiff::{Span, ToSpan};
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const MONTH_NAME: &str = "(?i-u:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?\
     |sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
 
@@ -77,13 +77,15 @@ pub struct PathDate {
 impl PathDate {
     /// Takes text that matched the code's pattern. A repeated code keeps its first value, by which folders were pruned.
     pub fn add(&mut self, code: Code, text: &str) {
-        let text = text.trim().to_ascii_lowercase();
+        let text = text.trim();
         let number = text.parse::<i16>().ok();
         let (part, value) = match code {
             Code::Year => (&mut self.year, number),
-            Code::ShortYear => (&mut self.year, number.map(|year| year + if year > 68 { 1900 } else { 2000 })),
+            Code::ShortYear => (&mut self.year, strtime::parse("%y", text).ok().and_then(|date| date.year())),
             Code::Month => (&mut self.month, number),
-            Code::MonthName => (&mut self.month, (1..).zip(MONTHS).find(|month| text.starts_with(month.1)).unzip().0),
+            Code::MonthName => {
+                (&mut self.month, strtime::parse("%b", &text[..3]).ok().and_then(|date| date.month()).map(i16::from))
+            }
             Code::Day => (&mut self.day, number),
             Code::DayOfYear => (&mut self.day_of_year, number),
             Code::Hour => (&mut self.hour, number),

@@ -163,6 +163,10 @@ impl Csv {
         }
         let row = String::from_utf8_lossy(row);
         let row = row.trim_start_matches(['\u{feff}', char::from(CTRL_Z)]);
+        // Values such as `host-1` under `host` get this far, and must stay cheap.
+        if !self.dialect.cells(row).zip(columns.names()).all(|(cell, name)| name.starts_with(cell.trim())) {
+            return false;
+        }
         let mut names: Vec<_> = self.dialect.cells(row).take(MAX_CELLS).map(|cell| cell.trim().to_owned()).collect();
         while names.pop_if(|name| name.is_empty()).is_some() {}
         Columns::new(names, Splitter::Csv(self.dialect)).names() == columns.names()
