@@ -10,7 +10,9 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use trawl_connectors::{CustomCommand, Failure, Feed, Item, Log, Output, Part};
+use trawl_engine::rows::Rows;
 use trawl_engine::{Body, Bookmark, Input, Pump, Stream};
+use trawl_expr::Map;
 use trawl_model::LogLevel;
 use trawl_proto::v1::{TaskRecord, WorkItem};
 
@@ -188,6 +190,18 @@ impl Feed for TaskFeed {
         }
     }
 
+    async fn read_rows(&mut self, rows: Rows, source: &str) -> Result<u64, Failure> {
+        let job = &self.cx.job;
+        job.plan.declare(rows.shape().types());
+        if job.command.is_some() || job.throttle.is_some() || !job.plan.takes_rows(&rows) {
+            return self.read(Part::of(rows.into_lines(), source)).await;
+        }
+        let (mut haul, source, count) = (self.hold().await, source.to_owned(), rows.count() as u64);
+        let fields = Map::from_iter([("__collectible".into(), self.collectible.clone())]);
+        tokio::task::spawn_blocking(move || haul.add_rows(rows, &source, fields)).await.map_err(panicked)??;
+        Ok(count)
+    }
+
     async fn reached(&mut self, cursor: Value) -> Result<(), Failure> {
         self.reached_with(cursor, Vec::new()).await
     }
@@ -199,9 +213,5 @@ impl Feed for TaskFeed {
 
     fn share(&self) -> &[u8] {
         &self.share
-    }
-
-    fn declare(&mut self, fields: &[(String, trawl_engine::DeclaredType)]) {
-        self.cx.job.plan.declare(fields);
     }
 }

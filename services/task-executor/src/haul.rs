@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio::sync::OwnedMutexGuard;
 use trawl_connectors::{Failure, Fault, Log, Passage};
+use trawl_engine::rows::Rows;
 use trawl_engine::tracking::Share;
 use trawl_engine::{Bookmark, Error, Identity, Input, Pump, ReadError, Session, Stream};
+use trawl_expr::Map;
 use trawl_model::LogLevel;
 use trawl_proto::v1::{CheckpointRequest, Counters, ObjectMark, Progress, TaskRecord, WorkItem};
 
@@ -199,6 +201,12 @@ impl Haul {
             _ => {}
         }
         Ok(pump)
+    }
+
+    pub fn add_rows(&mut self, rows: Rows, source: &str, fields: Map) -> Result<(), Failure> {
+        self.cx.control.unsaved.lock().bytes_read += rows.bytes() as u64;
+        self.is_exact = false;
+        self.engine(source, |session| session.add_rows(rows, source, fields))
     }
 
     pub fn reach(&mut self, cursor_json: String, source_share: Vec<u8>) {

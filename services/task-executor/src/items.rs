@@ -1,10 +1,7 @@
 //! `discoverToRoutes`: a job whose events are the discovered items themselves.
 
-use std::io::Cursor;
-
 use serde_json::Value;
 use trawl_connectors::{Item, Part};
-use trawl_engine::Body;
 use trawl_model::config::Collector;
 
 /// The collector as it treats items: each is a line of JSON, and what it names is neither read nor deleted.
@@ -19,11 +16,5 @@ pub fn collector_of(collector: &Collector) -> Collector {
 pub fn part(item: &Item, collector_id: &str, hidden: &[String]) -> Part {
     let mut fields = item.fields.clone();
     trawl_model::job::remove_fields(&mut fields, hidden);
-    Part {
-        body: Body::Seekable(Box::new(Cursor::new(Value::Object(fields).to_string().into_bytes()))),
-        source: collector_id.to_owned(),
-        fields: Default::default(),
-        reference_ms: None,
-        may_grow: false,
-    }
+    Part::of(Value::Object(fields).to_string().into_bytes(), collector_id)
 }

@@ -1,11 +1,13 @@
 //! What a source type implements, and what the executor lends it.
 
+use std::io::Cursor;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use trawl_engine::rows::Rows;
 use trawl_expr::{Env, Map};
 use trawl_model::config::{Collector, LogLevel};
 use trawl_model::time::TimeRange;
@@ -94,6 +96,14 @@ pub struct Part {
     pub may_grow: bool,
 }
 
+impl Part {
+    /// Content that is at hand, with no fields.
+    pub fn of(content: Vec<u8>, source: &str) -> Part {
+        let body = trawl_engine::Body::Seekable(Box::new(Cursor::new(content)));
+        Part { body, source: source.to_owned(), fields: Map::new(), reference_ms: None, may_grow: false }
+    }
+}
+
 /// Takes an item's bytes.
 ///
 /// An item that has an [`ObjectVersion`] is one part, and reading it must be the last step of [`Source::collect`],
@@ -106,6 +116,11 @@ pub trait Feed: Send {
     ///
     /// An error of the body comes back as the [`Failure`] or storage error inside its `io::Error`.
     async fn read(&mut self, part: Part) -> Result<u64, Failure>;
+
+    /// [`read`](Self::read) of the rows' JSON lines, which an executor can often do without writing those.
+    async fn read_rows(&mut self, rows: Rows, source: &str) -> Result<u64, Failure> {
+        self.read(Part::of(rows.into_lines(), source)).await
+    }
 
     /// Says that `cursor` leads to exactly what has not been read yet. Cheap: the executor decides
     /// when to checkpoint. If the task fails, it keeps everything up to its last cursor.
@@ -121,9 +136,6 @@ pub trait Feed: Send {
     fn share(&self) -> &[u8] {
         &[]
     }
-
-    /// Gives the types that fields of the following parts have, where JSON cannot.
-    fn declare(&mut self, _fields: &[(String, trawl_engine::DeclaredType)]) {}
 }
 
 /// A task's log. Known secrets are removed from each line.

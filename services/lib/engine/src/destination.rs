@@ -64,6 +64,10 @@ impl Destination {
         })
     }
 
+    pub fn is_network(&self) -> bool {
+        self.wire.is_some()
+    }
+
     pub fn writer(&self) -> Writer {
         if self.wire.is_some() { Writer::Frames { events: 0 } } else { self.format.writer(self.is_stdout) }
     }

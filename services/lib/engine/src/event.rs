@@ -5,6 +5,8 @@ use serde_json::Value;
 use crate::internal::{self, Claims};
 use crate::json::{self, Field, Key, Keys};
 use crate::pipeline::Place;
+use crate::read::OWN_TIME;
+use crate::rows::Rows;
 use crate::wire::Provenance;
 
 pub(crate) const RAW: Key = Key::nth(0);
@@ -20,6 +22,8 @@ pub(crate) fn is_internal(name: &str) -> bool {
 /// The event at hand. One serves a whole chunk, so that names are numbered once and nothing is allocated.
 pub(crate) struct Event<'a> {
     keys: Keys,
+    /// The keys of [`OWN_TIME`], which are asked for too often to be looked up.
+    own_time: [Key; OWN_TIME.len()],
     fields: Fields<'a>,
     /// Computed values: their JSON, or the characters of strings.
     computed: Vec<String>,
@@ -43,6 +47,27 @@ enum Slot<'a> {
     Lent(Field<'a>),
     Computed(usize),
     ComputedText(usize),
+    /// The cell of this number.
+    Cell(&'a Rows, usize),
+    /// The JSON of the row of this number.
+    Row(&'a Rows, usize),
+}
+
+/// A field's value, for a format that can take a cell as it is.
+#[derive(Clone, Copy)]
+pub(crate) enum Held<'a> {
+    Field(Field<'a>),
+    Cell(&'a Rows, usize),
+}
+
+impl<'a> Held<'a> {
+    #[inline(always)]
+    pub fn field(self) -> Field<'a> {
+        match self {
+            Held::Field(field) => field,
+            Held::Cell(rows, index) => rows.field(index),
+        }
+    }
 }
 
 /// An event's fields at some moment.
@@ -85,6 +110,7 @@ impl<'a> Event<'a> {
             keys.intern(name);
         }
         Event {
+            own_time: OWN_TIME.map(|name| keys.intern(name)),
             keys,
             fields: Fields::default(),
             computed: Vec::new(),
@@ -102,7 +128,7 @@ impl<'a> Event<'a> {
     }
 
     /// Starts the next event, with `_raw` and a place for `_time`.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, raw: &'a str) {
         self.fields.clear();
         self.computed.clear();
@@ -123,22 +149,48 @@ impl<'a> Event<'a> {
         }
     }
 
-    #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<Field<'_>> {
-        match self.fields.slots.get(key.index()) {
-            Some(&(serial, slot)) if serial == self.fields.serial => self.read(slot),
-            _ => None,
+    /// Starts the next event, with a field for each cell of a row. `keys` are those of the columns.
+    #[inline]
+    pub fn start_row(&mut self, rows: &'a Rows, row: usize, keys: &[Key]) {
+        self.start("");
+        self.fields.put(RAW, Slot::Row(rows, row));
+        for (&key, index) in keys.iter().zip(rows.cells_of(row)) {
+            self.fields.put(key, Slot::Cell(rows, index));
         }
     }
 
     #[inline(always)]
-    fn read(&self, slot: Slot<'a>) -> Option<Field<'_>> {
-        match slot {
-            Slot::Empty => None,
-            Slot::Lent(value) => Some(value),
-            Slot::Computed(index) => Some(Field::Json(&self.computed[index])),
-            Slot::ComputedText(index) => Some(Field::Text(&self.computed[index])),
-        }
+    fn slot(&self, key: Key) -> Option<&Slot<'a>> {
+        self.fields.slots.get(key.index()).filter(|(serial, _)| *serial == self.fields.serial).map(|(_, slot)| slot)
+    }
+
+    #[inline]
+    pub fn has(&self, key: Key) -> bool {
+        !matches!(self.slot(key), None | Some(Slot::Empty))
+    }
+
+    /// The JSON of the field `name`, if it has some.
+    #[inline]
+    pub fn member(&self, name: &str) -> Option<&str> {
+        let known = OWN_TIME.iter().position(|own| *own == name).map(|index| self.own_time[index]);
+        self.get(known.or_else(|| self.keys.find(name))?)?.json()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Option<Field<'_>> {
+        self.read(self.slot(key)?).map(Held::field)
+    }
+
+    #[inline(always)]
+    fn read(&self, slot: &Slot<'a>) -> Option<Held<'_>> {
+        Some(Held::Field(match *slot {
+            Slot::Empty => return None,
+            Slot::Lent(value) => value,
+            Slot::Computed(index) => Field::Json(&self.computed[index]),
+            Slot::ComputedText(index) => Field::Text(&self.computed[index]),
+            Slot::Cell(rows, index) => return Some(Held::Cell(rows, index)),
+            Slot::Row(rows, row) => Field::Text(rows.json(row)),
+        }))
     }
 
     #[inline(always)]
@@ -148,9 +200,11 @@ impl<'a> Event<'a> {
 
     /// A field's value, if that is a slice of the chunk, and so outlasts changes to the event.
     pub fn lent(&self, key: Key) -> Option<Field<'a>> {
-        match self.fields.slots.get(key.index()) {
-            Some(&(serial, Slot::Lent(value))) if serial == self.fields.serial => Some(value),
-            _ => None,
+        match *self.slot(key)? {
+            Slot::Lent(value) => Some(value),
+            Slot::Cell(rows, index) => Some(rows.field(index)),
+            Slot::Row(rows, row) => Some(Field::Text(rows.json(row))),
+            Slot::Empty | Slot::Computed(_) | Slot::ComputedText(_) => None,
         }
     }
 
@@ -227,10 +281,8 @@ impl<'a> Event<'a> {
     /// The event's own time, if it has one.
     #[inline]
     pub fn timestamp(&self) -> Option<i64> {
-        match (self.get(TIME)?, self.get(TIMESTAMP_EXTRACTED)?) {
-            (Field::Time(ms), Field::Json("true")) => Some(ms),
-            _ => None,
-        }
+        let Some(&Slot::Lent(Field::Time(ms))) = self.slot(TIME) else { return None };
+        matches!(self.get(TIMESTAMP_EXTRACTED), Some(Field::Json("true"))).then_some(ms)
     }
 
     /// The key of the `index`th field that the event has or had.
@@ -242,10 +294,21 @@ impl<'a> Event<'a> {
     /// Passes the fields that are not internal to `each`, in order.
     #[inline(always)]
     pub fn for_each_written<'e>(&'e self, mut each: impl FnMut(Key, Field<'e>)) {
+        self.for_each_held(
+            #[inline(always)]
+            |key, value| {
+                if !is_internal(self.keys.name(key)) {
+                    each(key, value.field());
+                }
+            },
+        );
+    }
+
+    /// Passes every field to `each`, in order, without turning cells into JSON.
+    #[inline(always)]
+    pub fn for_each_held<'e>(&'e self, mut each: impl FnMut(Key, Held<'e>)) {
         for &key in &self.fields.order {
-            if !is_internal(self.keys.name(key))
-                && let Some(value) = self.read(self.fields.slots[key.index()].1)
-            {
+            if let Some(value) = self.read(&self.fields.slots[key.index()].1) {
                 each(key, value);
             }
         }

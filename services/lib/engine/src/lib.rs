@@ -28,10 +28,12 @@ mod process;
 pub mod read;
 mod record;
 mod routes;
+pub mod rows;
 mod session;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod time;
 pub mod tracking;
 mod window;
 mod wire;

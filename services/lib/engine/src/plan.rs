@@ -1,5 +1,7 @@
 //! A job's data path, compiled once.
 
+use std::sync::Arc;
+
 use trawl_expr::{Env, Expr};
 use trawl_model::Catalog;
 use trawl_model::config::{Collector, Destination, SourceConf};
@@ -9,8 +11,9 @@ use crate::format::Format;
 use crate::formula::Expression;
 use crate::lake::{ColumnRegistry, Sieve};
 use crate::pipeline::Pipeline;
-use crate::read::Rules;
+use crate::read::{Rule, Rules};
 use crate::routes::Routes;
+use crate::rows::{Dating, Rows};
 use crate::tracking::{Memory, Tracker};
 
 /// What a [`Plan`] is made from.
@@ -103,6 +106,15 @@ impl Plan {
     /// Gives fields the types that their source knows them to have, for the formats that keep types.
     pub fn declare(&self, fields: &[(String, crate::DeclaredType)]) {
         self.routes.destinations.iter().for_each(|destination| destination.format.declare(fields));
+    }
+
+    /// Whether [`Session::add_rows`](crate::Session::add_rows) can take these rows. If not, they are read as JSON lines.
+    pub fn takes_rows(&self, rows: &Rows) -> bool {
+        // The id that an event has on the network derives from its text.
+        let needs_text = self.routes.destinations.iter().any(crate::destination::Destination::is_network);
+        // The order of day and month in a written date is settled by the reader.
+        let is_dated = |rule: &Arc<Rule>| Dating::new(rows.shape(), rule)?.time(rows, 0);
+        !needs_text && rows.is_direct() && self.rules.for_json_lines().and_then(is_dated).is_some()
     }
 
     /// The ids of the destinations that events can reach.

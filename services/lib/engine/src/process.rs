@@ -46,12 +46,11 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
     let (event, needs_place) = (&mut binder.event, binder.needs.place);
     event.provenance.stream = *identity;
 
-    let (mut counters, mut late, text) = (Counters::default(), 0, &*chunk.text);
-    for (record, range) in (chunk.first_record..).zip(&chunk.records) {
-        let record = numbers.get((record - chunk.first_record) as usize).copied().unwrap_or(record);
-        let raw = &text[range.start as usize..range.end as usize];
-        loader.load(raw, event);
-        (event.provenance.number, event.provenance.text) = (record, raw);
+    let (mut counters, mut late) = (Counters::default(), 0);
+    for index in 0..chunk.records.len() {
+        let record = numbers.get(index).copied().unwrap_or(chunk.first_record + index as u64);
+        loader.load(index, event);
+        event.provenance.number = record;
         let time = event.timestamp();
         let fate = match window.place(record, time) {
             Timing::Settled => continue,
@@ -64,7 +63,7 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
                     // The pages of an API have one source, and only their content tells them apart.
                     event.place = match plan.reads_objects {
                         true => Place::new(&origin.source, origin.reference_ms, record),
-                        false => Place::new(raw, None, record),
+                        false => Place::new(loader.text(index), None, record),
                     };
                 }
                 if ledger.as_mut().is_some_and(|ledger| !ledger.admit(event)) {

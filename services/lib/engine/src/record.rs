@@ -1,6 +1,7 @@
 //! Makes an event of each record in a chunk, extracting no more than something will look at.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use memchr::memmem::Finder;
 use trawl_expr::Map;
@@ -11,6 +12,7 @@ use crate::internal::{self, AS_READ};
 use crate::json::{Field, Key};
 use crate::pipeline::RunningPipeline;
 use crate::read::{Chunk, Clock, Columns, Layout};
+use crate::rows::Dating;
 
 /// Fields as names and JSON.
 pub(crate) type Constants = Vec<(String, String)>;
@@ -48,6 +50,7 @@ pub(crate) struct Loader<'a> {
     parser: Option<RunningPipeline<'a>>,
     rule_fields: Assignments<'a>,
     column_keys: Vec<Key>,
+    dating: Option<Dating>,
     cells: Vec<Option<Cow<'a, str>>>,
 }
 
@@ -68,9 +71,12 @@ impl<'a> Loader<'a> {
         defaults.extend(wanted("source", &origin.source));
         let overrides: Vec<_> = origin.fields.iter().filter_map(|(name, json)| wanted(name, json)).collect();
 
-        let is_given = |key: &Key| *key == RAW || overrides.iter().any(|(given, _)| given == key);
+        // A row's time is found without splitting it.
+        let is_row_time = |key: &Key| *key == TIME && matches!(chunk.layout, Layout::Columns(_));
+        let is_given = |key: &Key| *key == RAW || is_row_time(key) || overrides.iter().any(|(given, _)| given == key);
         let is_timed = all || needs.named.contains(&TIME) || needs.named.contains(&TIMESTAMP_EXTRACTED);
         let now_ms = jiff::Timestamp::now().as_millisecond();
+        let shape = if let Layout::Rows(rows) = &chunk.layout { Some(rows.shape()) } else { None };
         Loader {
             chunk,
             is_stored: origin.is_stored,
@@ -83,7 +89,8 @@ impl<'a> Loader<'a> {
             keeps_as_read: needs.named.contains(&AS_READ),
             parser,
             rule_fields,
-            column_keys: Vec::new(),
+            column_keys: shape.iter().flat_map(|shape| shape.names()).map(|name| event.intern(name)).collect(),
+            dating: shape.and_then(|shape| Dating::new(shape, &chunk.rule)),
             cells: Vec::new(),
         }
     }
@@ -92,12 +99,58 @@ impl<'a> Loader<'a> {
         self.clock.is_some()
     }
 
+    /// The text of the chunk's `index`th record.
     #[inline]
-    pub fn load(&mut self, raw: &'a str, event: &mut Event<'a>) {
-        if self.is_stored {
-            crate::lake::load(raw, event);
-            return self.overrides.iter().for_each(|&(key, value)| event.set(key, value));
+    pub fn text(&self, index: usize) -> &'a str {
+        let Range { start, end } = self.chunk.records[index];
+        match &self.chunk.layout {
+            Layout::Rows(rows) => rows.json(index),
+            _ => &self.chunk.text[start as usize..end as usize],
         }
+    }
+
+    #[inline]
+    pub fn load(&mut self, index: usize, event: &mut Event<'a>) {
+        let mut plain_time = None;
+        match &self.chunk.layout {
+            Layout::Rows(rows) => {
+                event.start_row(rows, index, &self.column_keys);
+                plain_time = self.dating.as_ref().and_then(|dating| dating.time(rows, index));
+            }
+            _ if self.is_stored => {
+                event.provenance.text = self.text(index);
+                crate::lake::load(event.provenance.text, event);
+                return self.overrides.iter().for_each(|&(key, value)| event.set(key, value));
+            }
+            _ => self.load_text(self.text(index), event),
+        }
+        self.reserved.iter().for_each(|&key| event.remove(key));
+        if let Some(clock) = &self.clock {
+            let search = || self.chunk.rule.time(self.text(index), |name| event.member(name), clock);
+            let found = plain_time.unwrap_or_else(search);
+            event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
+        }
+        if self.keeps_as_read {
+            event.set(AS_READ, Field::Text(self.text(index)));
+        }
+        if let Some(parser) = &mut self.parser {
+            parser.run(0, event);
+        }
+        for &(key, value) in &self.defaults {
+            if !event.has(key) {
+                event.set(key, value);
+            }
+        }
+        for &(key, value) in &self.overrides {
+            event.claim(key);
+            event.set(key, value);
+        }
+        self.rule_fields.apply(event);
+    }
+
+    #[inline]
+    fn load_text(&mut self, raw: &'a str, event: &mut Event<'a>) {
+        event.provenance.text = raw;
         match &self.chunk.layout {
             Layout::Json if self.extracts || self.own_raw.find(raw.as_bytes()).is_some() => {
                 event.start_json(raw);
@@ -110,28 +163,6 @@ impl<'a> Loader<'a> {
             }
             _ => event.start(raw),
         }
-        self.reserved.iter().for_each(|&key| event.remove(key));
-        if let Some(clock) = &self.clock {
-            let member = |name: &str| event.get(event.keys().find(name)?)?.json();
-            let found = self.chunk.rule.time(raw, member, clock);
-            event.stamp(found.unwrap_or(clock.now_ms), found.is_some());
-        }
-        if self.keeps_as_read {
-            event.set(AS_READ, Field::Text(raw));
-        }
-        if let Some(parser) = &mut self.parser {
-            parser.run(0, event);
-        }
-        for &(key, value) in &self.defaults {
-            if event.get(key).is_none() {
-                event.set(key, value);
-            }
-        }
-        for &(key, value) in &self.overrides {
-            event.claim(key);
-            event.set(key, value);
-        }
-        self.rule_fields.apply(event);
     }
 
     fn load_columns(&mut self, columns: &Columns, raw: &'a str, event: &mut Event<'a>) {

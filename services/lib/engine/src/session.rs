@@ -4,12 +4,17 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
+use trawl_expr::Map;
+
 use crate::bookmark::Progress;
 use crate::cores::{self, Job, Running};
 use crate::destination::Parcel;
 use crate::formula::MAX_NOTES;
 use crate::output::Output;
 use crate::process::{Processed, process};
+use crate::read::Chunk;
+use crate::rows::Rows;
+use crate::stream::Context;
 use crate::tracking::{Draft, Share};
 use crate::{Counters, Error, Files, Input, Plan, ReadError, Stream};
 
@@ -113,26 +118,45 @@ impl Session {
             draft.commit();
         }
 
-        for parcel in held.parcels {
-            self.output.add(parcel, &self.plan.routes.destinations).map_err(Error::Write)?;
-        }
-        for note in stream.take_warnings().chain(held.notes) {
-            if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
         held.counters.bytes_read = stream.reader.bytes_read() - stream.bytes_read;
-        held.counters.bytes_written = self.output.take_bytes_written();
         if pump == Pump::Done {
             held.progress.is_complete = !stream.reader.held_back();
             held.counters.arrays_absent = stream.reader.array_was_absent().into();
         }
-        self.counters += held.counters;
+        self.keep(held.parcels, stream.take_warnings().chain(held.notes).collect(), held.counters)?;
         stream.bytes_read += held.counters.bytes_read;
         stream.events_read += held.counters.events_read;
         stream.progress = Some(held.progress);
         stream.has_failed = false;
         Ok(pump)
+    }
+
+    /// Takes in rows that its plan [can take](Plan::takes_rows), as it would a stream of their JSON lines.
+    pub fn add_rows(&mut self, rows: Rows, source: &str, fields: Map) -> Result<(), Error> {
+        let _running = Running::session();
+        let (rule, bytes_read) = (self.plan.rules.for_json_lines().expect("the plan takes rows"), rows.bytes() as u64);
+        let context = Context::new(&self.plan, &rule.name, source, fields, None);
+        let mut draft =
+            self.plan.tracker.as_ref().zip(self.share.as_mut()).map(|(tracker, share)| tracker.draft(share));
+        let Processed { parcels, counters, notes, .. } =
+            process(&context, &Chunk::of_rows(rows, rule.clone()), draft.as_mut())?;
+        if let Some(draft) = draft {
+            draft.commit();
+        }
+        self.keep(parcels, notes, Counters { bytes_read, ..counters })
+    }
+
+    fn keep(&mut self, parcels: Vec<Parcel>, notes: Vec<String>, counters: Counters) -> Result<(), Error> {
+        for parcel in parcels {
+            self.output.add(parcel, &self.plan.routes.destinations).map_err(Error::Write)?;
+        }
+        for note in notes {
+            if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+        self.counters += Counters { bytes_written: self.output.take_bytes_written(), ..counters };
+        Ok(())
     }
 
     /// Finishes every open file. The session can go on afterwards.

@@ -56,12 +56,26 @@ pub(crate) struct Context {
     pub identity: Identity,
 }
 
+impl Context {
+    /// For a stream that is read from its start.
+    pub fn new(plan: &Arc<Plan>, rule: &str, source: &str, mut fields: Map, reference_ms: Option<i64>) -> Context {
+        fields.insert("__inputId".into(), plan.input_id.clone().into());
+        fields.insert("__breaker".into(), rule.into());
+        let (source, is_stored) = (Field::Text(source).to_json(), plan.rules.lake.is_some());
+        Context {
+            plan: plan.clone(),
+            origin: Origin { source, fields: constants(&fields), reference_ms, is_stored },
+            window: Window::new(plan.range, Default::default()),
+            identity: Identity::default(),
+        }
+    }
+}
+
 impl Stream {
     pub(crate) fn open(plan: &Arc<Plan>, input: Input) -> Result<Stream, ReadError> {
-        let Input { mut body, source, mut fields, reference_ms, mut resume, other_bookmarks, may_grow, identity } =
-            input;
-        fields.insert("__inputId".into(), plan.input_id.clone().into());
+        let Input { mut body, source, fields, reference_ms, mut resume, other_bookmarks, may_grow, identity } = input;
         let mut scope = fields.clone();
+        scope.insert("__inputId".into(), plan.input_id.clone().into());
         scope.entry("source").or_insert_with(|| source.clone().into());
         let open =
             |body, resume: Option<&Position>| Reader::open(&plan.rules, Open { body, scope: &scope, resume, may_grow });
@@ -77,18 +91,15 @@ impl Stream {
         let (resume, progress) = if reader.restarted() { (None, None) } else { (resume, progress) };
         let is_another_file = own.is_some() && resume != own;
 
-        fields.insert("__breaker".into(), reader.rule_name().into());
-        let origin = Origin {
-            source: Field::Text(&source).to_json(),
-            fields: constants(&fields),
-            reference_ms,
-            is_stored: plan.rules.lake.is_some(),
-        };
         let revisited = resume.and_then(|bookmark| bookmark.revisit).map(|revisit| revisit.stretches);
-        let window = Window::new(plan.range, revisited.unwrap_or_default());
+        let context = Context {
+            window: Window::new(plan.range, revisited.unwrap_or_default()),
+            identity,
+            ..Context::new(plan, reader.rule_name(), &source, fields, reference_ms)
+        };
         Ok(Stream {
             reader,
-            context: Arc::new(Context { plan: plan.clone(), origin, window, identity }),
+            context: Arc::new(context),
             is_live,
             has_failed: false,
             is_another_file,

@@ -7,6 +7,7 @@ use trawl_expr::Map;
 
 use super::stream::Buffer;
 use super::{Columns, Position, Rule};
+use crate::rows::Rows;
 
 /// Consecutive records of one stream, about 1 MiB at most unless one record is larger.
 pub struct Chunk {
@@ -33,6 +34,20 @@ impl Chunk {
     pub(super) fn raws(&self) -> impl Iterator<Item = &str> {
         self.records.iter().map(|range| &self.text[range.start as usize..range.end as usize])
     }
+
+    /// The one chunk of a stream of rows.
+    pub(crate) fn of_rows(rows: Rows, rule: Arc<Rule>) -> Chunk {
+        Chunk {
+            text: Text::default(),
+            records: vec![0..0; rows.count()],
+            first_record: 0,
+            rule,
+            layout: Layout::Rows(rows.into()),
+            parent: None,
+            end: Position::default(),
+            idle: false,
+        }
+    }
 }
 
 /// How a record gives fields.
@@ -46,6 +61,8 @@ pub enum Layout {
     JsonRaw,
     /// Named columns, from a `csv` or `header` rule.
     Columns(Arc<Columns>),
+    /// Each record is one of these rows, and has no part of the chunk's text.
+    Rows(Arc<Rows>),
 }
 
 /// Valid UTF-8 in the buffer that it was read into.

@@ -28,7 +28,7 @@ pub use reader::{Open, ReadError, Reader};
 pub use rules::{Rule, Rules};
 pub use stream::{Body, Seekable};
 pub use timestamp::Clock;
-pub(crate) use timestamp::{Method, Timing};
+pub(crate) use timestamp::{LONGEST_OVERHANG, Method, OWN_TIME, Timing};
 
 /// The largest event that is read. A larger one fails its stream.
 const EVENT_LIMIT: usize = 128 << 20;

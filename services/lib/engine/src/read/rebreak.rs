@@ -155,6 +155,6 @@ fn parse(raw: &str, layout: &Layout, keys: &mut Keys, members: &mut Vec<u8>) {
             let named = columns.names().iter().zip(&cells).filter_map(|(name, cell)| Some((name, cell.as_ref()?)));
             named.for_each(|(name, cell)| member(name, Field::Text(cell), members));
         }
-        Layout::Text | Layout::JsonRaw => {}
+        Layout::Text | Layout::JsonRaw | Layout::Rows(_) => {}
     }
 }

@@ -63,6 +63,15 @@ impl Rule {
         self.timing.spelling(raw, &self.layout)
     }
 
+    /// How much of an event is searched for its time, if no other timestamp setting is changed.
+    pub(crate) fn default_search_length(&self) -> Option<usize> {
+        let Timing { anchor: None, method: Method::Auto, length, zone, field: None, bounds: None } = &*self.timing
+        else {
+            return None;
+        };
+        (*zone == TimeZone::UTC).then_some(*length)
+    }
+
     /// Makes `rule` fit a chunk's columns, which it needs in order to find the time column.
     pub(super) fn adapt(rule: &mut Arc<Rule>, layout: &Layout) {
         let fits = match (&rule.layout, layout) {
@@ -182,6 +191,13 @@ impl Rules {
             .find(|(condition, _)| holds(condition))
             .map_or(&self.default, |(_, choice)| choice)
             .clone()
+    }
+
+    /// The rule for every stream, if that takes each JSON line as an event and extracts its fields.
+    pub(crate) fn for_json_lines(&self) -> Option<&Arc<Rule>> {
+        let (condition, (rule, breaker)) = self.conditional.first()?;
+        let takes_lines = matches!(breaker, Breaker::Json(json) if json.takes_lines());
+        (takes_lines && condition.constant() == Some(&true.into()) && self.encoding == UTF_8).then_some(rule)
     }
 
     pub(super) fn named(&self, name: &str) -> Option<Choice> {

@@ -14,13 +14,14 @@ use trawl_expr::time::{self, Context, Format, NumericDate};
 use trawl_model::time::resolve;
 
 use super::Layout;
+use crate::time::Time;
 
 /// The members that hold a JSON event's own time, best first.
-const OWN_TIME: [&str; 5] = ["_time", "time", "timestamp", "@timestamp", "ts"];
+pub(crate) const OWN_TIME: [&str; 5] = ["_time", "time", "timestamp", "@timestamp", "ts"];
 /// From 1973 to 2100. A number outside is a duration, a counter or a 0 for "never", whatever its field is called.
 const BELIEVABLE_MS: RangeInclusive<i64> = 100_000_000_000..=4_102_444_800_000;
 /// How far a timestamp that starts inside the searched length may reach out of it.
-const LONGEST_OVERHANG: usize = 40;
+pub(crate) const LONGEST_OVERHANG: usize = 40;
 
 /// The times that an event's time is judged by, in epoch milliseconds.
 #[derive(Clone, Copy, Debug)]
@@ -94,7 +95,7 @@ impl Timing {
             return None;
         }
         let from_fields = match layout {
-            Layout::Json => self.in_members(cx, |name, _| scanned(name)),
+            Layout::Json | Layout::Rows(_) => self.in_members(cx, |name, _| scanned(name)),
             Layout::Columns(columns) => {
                 let name = self.field.as_deref().or(self.anchor.is_none().then_some(OWN_TIME[0]));
                 name.and_then(|name| self.in_value(&columns.value(raw, name)?, cx))
@@ -131,12 +132,20 @@ impl Timing {
 
     fn in_json(&self, json: &str, cx: &Context) -> Option<i64> {
         let text = match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(inside) if let Some(ms) = self.plain_utc(inside) => return Some(ms),
             Some(inside) if inside.as_bytes().contains(&b'\\') => Cow::Owned(serde_json::from_str(json).ok()?),
             Some(inside) => Cow::Borrowed(inside),
             None if json.starts_with(['{', '[']) => return None,
             None => Cow::Borrowed(json),
         };
         self.in_value(&text, cx)
+    }
+
+    /// A short cut for the commonest spelling.
+    #[inline]
+    fn plain_utc(&self, text: &str) -> Option<i64> {
+        let is_auto = matches!(self.method, Method::Auto);
+        Time::from_plain_iso(text).filter(|time| time.is_utc && is_auto)?.ordinary_ms()
     }
 
     /// The time in a field's value.

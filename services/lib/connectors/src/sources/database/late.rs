@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
+use trawl_engine::rows::Rows;
 use trawl_engine::tracking::column::{Mark, Stretch};
+
+use super::batches::Batch;
 
 /// A number this near the time at which it was read is a time, not an id.
 const NEAR_MS: u64 = 30 * 86_400_000;
@@ -13,9 +16,9 @@ pub struct Sieve<'a> {
     /// The column looks like an id, so a row that differs from the one remembered for its value is that row, updated.
     has_ids: bool,
     group: Option<Group>,
-    /// The late rows found so far, and their lines.
+    /// The late rows found so far.
     pub late: Vec<Mark>,
-    pub lines: Vec<u8>,
+    pub rows: Rows,
 }
 
 /// The rows of one value.
@@ -27,7 +30,7 @@ struct Group {
     /// settles the matter.
     room: Option<usize>,
     /// Unknown rows, which are late ones only if the room runs out.
-    doubtful: Vec<(Mark, Vec<u8>)>,
+    doubtful: Vec<(Mark, Rows)>,
 }
 
 impl<'a> Sieve<'a> {
@@ -39,21 +42,32 @@ impl<'a> Sieve<'a> {
         };
         let has_ids = marks.back().is_some_and(|last| last.key.is_integer() && !is_time(last))
             && marks.iter().zip(marks.iter().skip(1)).all(|(a, b)| a.key != b.key);
-        Sieve { known, has_ids, group: None, late: Vec::new(), lines: Vec::new() }
+        Sieve { known, has_ids, group: None, late: Vec::new(), rows: Rows::default() }
     }
 
-    pub fn offer(&mut self, mark: Mark, line: &[u8]) {
+    pub fn sift(&mut self, batch: &mut Batch, read_at: u32) {
+        self.rows = Rows::new(batch.rows.shape().clone());
+        for (mark, row) in batch.take_marks(read_at).collect::<Vec<_>>() {
+            self.offer(mark, &batch.rows, row);
+        }
+    }
+
+    fn offer(&mut self, mark: Mark, rows: &Rows, row: usize) {
         let same = self.group.take().filter(|group| group.first.key == mark.key);
         let mut group = same.unwrap_or_else(|| self.group_of(&mark));
         group.room = group.room.and_then(|room| room.checked_sub(1));
         match group.awaited.get_mut(&mark.fingerprint) {
             Some(count @ 1..) => *count -= 1,
-            _ => group.doubtful.push((mark, line.to_vec())),
+            _ => {
+                let mut alone = Rows::new(rows.shape().clone());
+                alone.copy_row(rows, row);
+                group.doubtful.push((mark, alone));
+            }
         }
         if group.room.is_none() {
-            for (mark, line) in group.doubtful.drain(..) {
+            for (mark, alone) in group.doubtful.drain(..) {
                 self.late.push(mark);
-                self.lines.extend(line);
+                self.rows.copy_row(&alone, 0);
             }
         }
         self.group = Some(group);

@@ -1,12 +1,12 @@
 //! The Database collector. A [`statement`] is the user's SQL, and a [`select`] is that with Trawl's own conditions
-//! around it. A [`reading`] runs one on a driver, whose cells become JSON lines in [`rows`]. [`tracked`] decides
+//! around it. A [`reading`] runs one on a driver, whose rows come in [`batches`]. [`tracked`] decides
 //! which selects a stateful run needs, and [`slices`] splits a read into tasks.
 
 mod address;
+mod batches;
 mod drivers;
 mod late;
 mod reading;
-mod rows;
 mod select;
 mod slices;
 mod statement;
@@ -14,14 +14,13 @@ mod statement;
 mod tests;
 mod tracked;
 
-use std::io::Cursor;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use trawl_engine::Body;
+use trawl_engine::rows::Rows;
 use trawl_engine::tracking::Memory;
 use trawl_engine::tracking::column::{Key, Saved};
 use trawl_expr::{Env, Expr, Map};
@@ -34,7 +33,7 @@ use self::select::Select;
 use self::slices::Slice;
 use self::statement::Statement;
 use self::tracked::Tracking;
-use crate::{Failure, Fault, Feed, Found, Item, Log, Part, Policy, Source, SourceContext};
+use crate::{Failure, Fault, Feed, Found, Item, Log, Policy, Source, SourceContext};
 
 /// What a query's text can hold of a number without JavaScript rounding it.
 const EXACT_DIGITS: usize = 15;
@@ -119,18 +118,14 @@ impl DatabaseSource {
     /// The key of the one row that `select` picks.
     async fn key_of(&self, select: Select) -> Result<Option<Key>, Failure> {
         let batch = self.start(select).await?.next().await?;
-        Ok(batch.and_then(|mut batch| batch.keys.pop()?.0))
+        Ok(batch.and_then(|batch| batch.last_key()))
     }
 
-    /// Feeds JSON lines, whose columns `layout` describes.
-    async fn deliver(&self, lines: Vec<u8>, layout: &rows::Layout, feed: &mut dyn Feed) -> Result<(), Failure> {
-        if lines.is_empty() {
+    async fn deliver(&self, rows: Rows, feed: &mut dyn Feed) -> Result<(), Failure> {
+        if rows.count() == 0 {
             return Ok(());
         }
-        feed.declare(&layout.types);
-        let body = Body::Seekable(Box::new(Cursor::new(lines)));
-        let source = self.connection.id.clone();
-        let read = feed.read(Part { body, source, fields: Map::new(), reference_ms: None, may_grow: false }).await;
+        let read = feed.read_rows(rows, &self.connection.id).await;
         read.map(drop).map_err(|failure| if failure.fault == Fault::Permanent { halt(failure) } else { failure })
     }
 
@@ -138,7 +133,7 @@ impl DatabaseSource {
     async fn deliver_all(&self, select: Select, feed: &mut dyn Feed) -> Result<bool, Failure> {
         let (mut reading, mut any) = (self.start(select).await?, false);
         while let Some(batch) = reading.next().await? {
-            self.deliver(batch.lines, &batch.layout, feed).await?;
+            self.deliver(batch.rows, feed).await?;
             any = true;
         }
         Ok(any)

@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::address::Address;
-use super::rows::{Batch, Rows};
+use super::batches::{Batch, Batcher};
 use super::select::Select;
 use super::{drivers, halt};
 use crate::Failure;
@@ -36,7 +36,7 @@ pub struct Reading<'a> {
 impl Readings {
     pub fn start(&self, address: Address, select: Select, zone: Option<TimeZone>) -> Reading<'_> {
         let ((sender, batches), count) = (mpsc::channel(1), Arc::new(AtomicU64::new(0)));
-        let (rows, silence) = (Rows::new(&select, zone, sender.clone(), count.clone()), address.request_timeout);
+        let (rows, silence) = (Batcher::new(&select, zone, sender.clone(), count.clone()), address.request_timeout);
         let task = tokio::spawn(async move {
             if let Err(failure) = run(&address, &select, rows, &sender).await {
                 let _ = sender.send(Err(failure)).await;
@@ -55,7 +55,7 @@ impl Readings {
 async fn run(
     address: &Address,
     select: &Select,
-    mut rows: Rows,
+    mut rows: Batcher,
     reader: &mpsc::Sender<Result<Batch, Failure>>,
 ) -> Result<(), Failure> {
     let limit = address.connection_timeout;

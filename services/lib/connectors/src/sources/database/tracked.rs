@@ -5,9 +5,8 @@ use std::mem;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trawl_engine::tracking::column::{ColumnShare, Key, Mark, ROW_LIMIT, Saved};
+use trawl_engine::tracking::column::{ColumnShare, Key, ROW_LIMIT, Saved};
 use trawl_model::LogLevel;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::late::Sieve;
 use super::select::{Select, Test};
@@ -100,13 +99,10 @@ impl Attempt<'_> {
             let select = self.above(from.as_ref())?.0.with(self.column, self.saved.value.clone().map(Test::UpTo));
             let (mut reading, mut last) = (self.source.start(select.rising(self.column)).await?, None);
             while let Some(mut batch) = reading.next().await? {
-                let (shape, highest) = (batch.layout.shape, batch.keys.last().and_then(|(key, _)| key.clone()));
-                for (key, line) in batch.take_rows() {
-                    sieve.offer(Mark { key, fingerprint: xxh3_64(line), shape, read_at }, line);
-                }
+                last = batch.last_key();
+                sieve.sift(&mut batch, read_at);
                 sieve.late.drain(..).for_each(|mark| self.share.delivered.push(mark));
-                self.source.deliver(mem::take(&mut sieve.lines), &batch.layout, self.feed).await?;
-                last = highest;
+                self.source.deliver(mem::take(&mut sieve.rows), self.feed).await?;
             }
             if last <= from {
                 break;
@@ -128,15 +124,12 @@ impl Attempt<'_> {
         let select = slice.narrow(select).with(self.column, until.map(Test::UpTo)).rising(self.column);
         let (mut reading, mut is_first) = (self.source.start(select).await?, true);
         while let Some(mut batch) = reading.next().await? {
-            if mem::take(&mut is_first) && batch.layout.has_local_key {
+            if mem::take(&mut is_first) && batch.has_local_key {
                 self.note_clock_changes();
             }
-            let (shape, read_at) = (batch.layout.shape, now());
-            self.share.summary.value = batch.keys.last().and_then(|(key, _)| key.clone());
-            for (key, line) in batch.take_rows() {
-                self.share.delivered.push(Mark { key, fingerprint: xxh3_64(line), shape, read_at });
-            }
-            self.source.deliver(batch.lines, &batch.layout, self.feed).await?;
+            self.share.summary.value = batch.last_key();
+            batch.take_marks(now()).for_each(|(mark, _)| self.share.delivered.push(mark));
+            self.source.deliver(batch.rows, self.feed).await?;
             if batch.ends_value {
                 self.reached(Step::New).await?;
             }
@@ -157,9 +150,9 @@ impl Attempt<'_> {
     async fn as_written(&mut self, mut select: Select) -> Result<(), Failure> {
         select.key_column = Some(self.column.to_owned());
         let (mut reading, mut highest) = (self.source.start(select).await?, self.saved.value.clone());
-        while let Some(mut batch) = reading.next().await? {
-            highest = highest.max(batch.take_rows().map(|(key, _)| key).max());
-            self.source.deliver(batch.lines, &batch.layout, self.feed).await?;
+        while let Some(batch) = reading.next().await? {
+            highest = highest.max(batch.keys.into_iter().flatten().max());
+            self.source.deliver(batch.rows, self.feed).await?;
         }
         self.share.delivered.raise_floor(highest.clone());
         self.share.summary.value = highest;

@@ -10,6 +10,7 @@ use super::kind::{Kind, MAX_MEMBERS};
 use super::number::{self, Number, fits_double};
 use super::typed::Typed;
 use crate::json::{self, Field, Key, Keys};
+use crate::rows::Cell;
 
 /// Arrays and objects nested deeper than this are kept as JSON.
 const MAX_DEPTH: u8 = 8;
@@ -70,6 +71,10 @@ impl Column {
             (Values::Int(values), Field::Json(json)) if let Some(integer) = number::short_integer(json) => {
                 values.push(integer)
             }
+            (Values::Float(values), Field::Json(json)) if let Some(float) = number::short_decimal(json) => {
+                values.push(float)
+            }
+            (Values::Time(values), Field::Time(ms)) => values.push(ms),
             (_, Field::Json("null")) => return,
             (values, _) => {
                 if !values.push(value, depth) {
@@ -77,6 +82,33 @@ impl Column {
                 }
             }
         }
+        self.fill(slot);
+    }
+
+    /// Sets a row's slot as the cell's JSON would. A column that already has the cell's type needs no JSON for that.
+    #[inline(always)]
+    pub fn push_cell(&mut self, slot: u32, cell: Cell<'_>) {
+        match (&mut self.values, cell) {
+            (_, Cell::Null) => return,
+            (Values::Int(values), Cell::Int(integer)) => values.push(integer),
+            (Values::Float(values), Cell::Double(float)) => values.push(float),
+            (Values::Text(strings), Cell::Text(text)) => strings.push(text.as_bytes()),
+            (Values::Typed(typed), Cell::Time(time)) if let Some(ticks) = typed.ticks(time) => typed.units.push(ticks),
+            _ => return self.push_as_json(slot, cell),
+        }
+        self.fill(slot);
+    }
+
+    #[inline(never)]
+    fn push_as_json(&mut self, slot: u32, cell: Cell<'_>) {
+        match cell {
+            Cell::Json(json) => self.push(slot, Field::from_json(json.trim_ascii()), 0),
+            _ => self.push(slot, Field::from_json(&json::build(|out| cell.write(None, out))), 0),
+        }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, slot: u32) {
         if slot != self.end {
             self.gaps.push(self.end..slot);
         }

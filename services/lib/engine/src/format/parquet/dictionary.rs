@@ -1,8 +1,9 @@
 //! Dictionary encoding, for the columns that repeat enough to gain by it.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::column::{Strings, Values};
 
@@ -20,16 +21,18 @@ impl Dictionary {
     pub fn of(values: &Values) -> Option<Dictionary> {
         match values {
             Values::Int(numbers) | Values::Time(numbers) => {
-                build(numbers.iter().copied(), numbers.len() / 5, Values::Int)
+                build(numbers.iter().copied(), numbers.len(), 5, Values::Int)
             }
-            Values::Float(floats) => build(floats.iter().map(|float| float.to_bits()), floats.len() / 5, |bits| {
+            Values::Float(floats) => build(floats.iter().map(|float| float.to_bits()), floats.len(), 5, |bits| {
                 Values::Float(bits.into_iter().map(f64::from_bits).collect())
             }),
-            Values::Text(strings) | Values::Json(strings) => build(strings.iter(), strings.count / 3, |distinct| {
-                let mut strings = Strings::default();
-                distinct.into_iter().for_each(|string| strings.push(string));
-                Values::Text(strings)
-            }),
+            Values::Text(strings) | Values::Json(strings) => {
+                build(Spelling::each(strings), strings.count, 2, |distinct| {
+                    let mut bytes = Vec::new();
+                    distinct.iter().for_each(|spelling| bytes.extend_from_slice(spelling.whole));
+                    Values::Text(Strings { bytes, count: distinct.len() })
+                })
+            }
             _ => None,
         }
     }
@@ -40,23 +43,84 @@ impl Dictionary {
     }
 }
 
-/// Numbers the values, unless more than `limit` differ.
-fn build<T: Copy + Eq + Hash>(
+/// A string with its length in front. Most fit in `head`, and are hashed and compared with no branch on their length,
+/// which could not be predicted.
+#[derive(Clone, Copy)]
+struct Spelling<'a> {
+    /// Padded with zeroes.
+    head: [u64; 4],
+    whole: &'a [u8],
+}
+
+const HEAD_BYTES: usize = 32;
+
+impl<'a> Spelling<'a> {
+    fn each(strings: &'a Strings) -> impl Iterator<Item = Spelling<'a>> {
+        const MASKS: &[u8] = [[u8::MAX; HEAD_BYTES], [0; HEAD_BYTES]].as_flattened();
+        let mut rest = &strings.bytes[..];
+        std::iter::from_fn(move || {
+            let length = 4 + u32::from_le_bytes(*rest.first_chunk()?) as usize;
+            let mut padded;
+            let ahead = match rest.first_chunk::<HEAD_BYTES>() {
+                Some(ahead) => ahead,
+                None => {
+                    padded = [0; HEAD_BYTES];
+                    padded[..rest.len()].copy_from_slice(rest);
+                    &padded
+                }
+            };
+            let mask = &MASKS[HEAD_BYTES - length.min(HEAD_BYTES)..][..HEAD_BYTES];
+            let word = |at: usize| {
+                let of = |bytes: &[u8]| u64::from_le_bytes(bytes[at..at + 8].try_into().expect("it is 8 bytes"));
+                of(ahead) & of(mask)
+            };
+            let head = [word(0), word(8), word(16), word(24)];
+            Some(Spelling { head, whole: rest.split_off(..length)? })
+        })
+    }
+}
+
+impl PartialEq for Spelling<'_> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let differences = self.head.iter().zip(other.head).fold(0, |bits, (own, other)| bits | own ^ other);
+        differences == 0 && (self.whole.len() <= HEAD_BYTES || self.whole == other.whole)
+    }
+}
+
+impl Eq for Spelling<'_> {}
+
+impl Hash for Spelling<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.head.iter().for_each(|&word| hasher.write_u64(word));
+        if self.whole.len() > HEAD_BYTES {
+            hasher.write(&self.whole[HEAD_BYTES..]);
+        }
+    }
+}
+
+/// Numbers the values, unless they come fewer than `least_repeats` times each on average.
+fn build<T: Eq + Hash>(
     values: impl Iterator<Item = T>,
-    limit: usize,
+    count: usize,
+    least_repeats: usize,
     collect: impl FnOnce(Vec<T>) -> Values,
 ) -> Option<Dictionary> {
-    let limit = limit.min(u16::MAX.into());
-    let (mut known, mut distinct, mut indices) = (HashMap::default(), Vec::new(), Vec::new());
+    let limit = (count / least_repeats).min(u16::MAX.into());
+    // The table holds only numbers, so that it stays in the cache.
+    let (hasher, mut numbers) = (RandomState::default(), HashTable::<u16>::with_capacity(limit));
+    let (mut distinct, mut indices) = (Vec::<T>::new(), Vec::with_capacity(count));
     for value in values {
-        if let Some(&index) = known.get(&value) {
-            indices.push(index);
+        let hash = hasher.hash_one(&value);
+        if let Some(&number) = numbers.find(hash, |&number| distinct[usize::from(number)] == value) {
+            indices.push(number);
             continue;
         }
         if distinct.len() == limit || (distinct.len() == SAMPLE && indices.len() < SAMPLE + SAMPLE / 16) {
             return None;
         }
-        known.insert(value, distinct.len() as u16);
+        numbers.insert_unique(hash, distinct.len() as u16, |&number| hasher.hash_one(&distinct[usize::from(number)]));
         indices.push(distinct.len() as u16);
         distinct.push(value);
     }

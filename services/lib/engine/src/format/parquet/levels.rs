@@ -3,6 +3,7 @@
 use std::io;
 
 use super::column::Column;
+use super::compression::Compression;
 
 /// Neighbouring entries with the same levels.
 #[derive(Clone, Copy)]
@@ -112,7 +113,7 @@ impl Levels {
             let [a, b, c, d] = run.count.to_le_bytes();
             [run.definition, run.repetition, a, b, c, d]
         });
-        super::page::compress(&bytes.collect::<Vec<u8>>())
+        Compression::Usual.compress(&bytes.collect::<Vec<u8>>())
     }
 
     /// Reads packed runs as those of this node or of one below it that has no values.

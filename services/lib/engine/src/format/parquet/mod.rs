@@ -6,6 +6,7 @@
 //! appears late joins the file in progress.
 
 mod column;
+mod compression;
 mod dictionary;
 mod footer;
 mod hybrid;

@@ -25,6 +25,13 @@ pub(super) fn short_integer(json: &str) -> Option<i64> {
     Some(integer)
 }
 
+/// Reads a number that is too short for a double to change.
+#[inline(always)]
+pub(super) fn short_decimal(json: &str) -> Option<f64> {
+    let float = fast_float2::parse::<f64, _>(Some(json).filter(|json| json.len() <= 15)?).ok()?;
+    float.is_normal().then_some(float)
+}
+
 /// Reads a valid JSON number.
 #[inline]
 pub(super) fn parse(json: &str) -> Number {

@@ -1,6 +1,5 @@
 //! Encodes one column of one row group as compressed pages.
 
-use std::cell::RefCell;
 use std::io;
 use std::ops::Range;
 
@@ -10,6 +9,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::column::Values;
+use super::compression::Compression;
 use super::dictionary::Dictionary;
 use super::hybrid;
 use super::kind::Kind;
@@ -18,7 +18,6 @@ use super::statistics::statistics;
 use crate::cores;
 
 const PAGE_BYTES: usize = 1 << 20;
-const ZSTD_LEVEL: i32 = 1;
 
 /// A column chunk that is ready to be written.
 pub(super) struct Pages {
@@ -40,13 +39,16 @@ pub(super) struct Summary {
 pub(super) fn encode(kind: &Kind, values: &Values, levels: &Levels) -> io::Result<Pages> {
     let dictionary = Dictionary::of(values);
     let (entries, count) = (levels.entries(), levels.values());
-    let bytes = match (&dictionary, values) {
-        (Some(_), _) => 2 * count,
-        (None, Values::Text(strings) | Values::Json(strings)) => strings.bytes.len(),
-        (None, _) => 8 * count,
+    let (bytes, compression) = match (&dictionary, values) {
+        (Some(_), _) => (2 * count, Compression::Usual),
+        (None, Values::Text(strings) | Values::Json(strings)) => {
+            (strings.bytes.len(), Compression::for_strings(&strings.bytes)?)
+        }
+        (None, _) => (8 * count, Compression::Usual),
     };
     let spans = spans(levels.split(entries.div_ceil(bytes / PAGE_BYTES + 1) as u32), values, dictionary.is_none());
-    let data_pages = cores::map(spans, bytes, |(levels, span)| data_page(&levels, span, values, dictionary.as_ref()));
+    let data_pages =
+        cores::map(spans, bytes, |(levels, span)| data_page(&levels, span, values, dictionary.as_ref(), compression));
     let pages = dictionary.iter().map(dictionary_page).chain(data_pages).collect::<io::Result<Vec<_>>>()?;
 
     let summary = Summary {
@@ -62,19 +64,20 @@ pub(super) fn encode(kind: &Kind, values: &Values, levels: &Levels) -> io::Resul
 /// Pairs each page with its part of the values: a range of bytes for plain strings, and otherwise of values.
 fn spans(pages: Vec<Levels>, values: &Values, plain: bool) -> Vec<(Levels, Range<usize>)> {
     let mut strings = match values {
-        Values::Text(strings) | Values::Json(strings) if plain => Some(strings.iter()),
+        Values::Text(strings) | Values::Json(strings) if plain => Some((strings.iter(), strings.bytes.len())),
         _ => None,
     };
-    let mut end = 0;
-    let with_span = |page: Levels| {
+    let (mut end, last) = (0, pages.len().saturating_sub(1));
+    let with_span = |(number, page): (usize, Levels)| {
         let start = end;
         end += match &mut strings {
-            Some(strings) => strings.take(page.values()).map(|string| 4 + string.len()).sum(),
+            Some((_, length)) if number == last => *length - start,
+            Some((strings, _)) => strings.take(page.values()).map(|string| 4 + string.len()).sum(),
             None => page.values(),
         };
         (page, start..end)
     };
-    pages.into_iter().map(with_span).collect()
+    pages.into_iter().enumerate().map(with_span).collect()
 }
 
 fn data_page(
@@ -82,6 +85,7 @@ fn data_page(
     span: Range<usize>,
     values: &Values,
     dictionary: Option<&Dictionary>,
+    compression: Compression,
 ) -> io::Result<(Vec<u8>, usize)> {
     let mut body = Vec::new();
     write_levels(levels, levels.max_repetition, |run| run.repetition, &mut body);
@@ -94,7 +98,7 @@ fn data_page(
         None => write_plain(values, span, &mut body),
     }
     let page = Page::DataPage {
-        buf: compress(&body)?.into(),
+        buf: compression.compress(&body)?.into(),
         num_values: levels.entries() as u32,
         encoding: if dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN },
         def_level_encoding: Encoding::RLE,
@@ -111,7 +115,7 @@ fn dictionary_page(dictionary: &Dictionary) -> io::Result<(Vec<u8>, usize)> {
     };
     let mut body = Vec::new();
     write_plain(&dictionary.distinct, 0..end, &mut body);
-    let (buf, num_values) = (compress(&body)?.into(), dictionary.count as u32);
+    let (buf, num_values) = (Compression::Usual.compress(&body)?.into(), dictionary.count as u32);
     with_header(Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false }, body.len())
 }
 
@@ -143,14 +147,4 @@ fn with_header(page: Page, uncompressed: usize) -> io::Result<(Vec<u8>, usize)> 
     let mut out = TrackedWrite::new(Vec::new());
     let written = SerializedPageWriter::new(&mut out).write_page(CompressedPage::new(page, uncompressed))?;
     Ok((out.into_inner()?, written.uncompressed_size))
-}
-
-pub(super) fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    thread_local!(static CONTEXT: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
-    CONTEXT.with_borrow_mut(|context| {
-        context.set_compression_level(ZSTD_LEVEL)?;
-        let mut compressed = context.compress(bytes)?;
-        compressed.shrink_to_fit();
-        Ok(compressed)
-    })
 }

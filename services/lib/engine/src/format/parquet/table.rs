@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use super::column::{Column, Object, Values};
 use super::kind::Kind;
 use super::typed::{DeclaredType, Typed};
-use crate::event::Event;
+use crate::event::{Event, Held, is_internal};
 use crate::json::{self, Field, Key};
 use crate::lake::{MAX_COLUMNS, OVERFLOW};
 
@@ -77,6 +77,7 @@ impl Table {
 #[derive(Clone, Copy)]
 enum Place {
     Unknown,
+    Internal,
     Overflow,
     Column { table: usize, column: Key },
 }
@@ -97,16 +98,21 @@ impl<'a> TableFiller<'a> {
     pub fn push(&mut self, event: &Event<'_>, table: &mut Table, number: usize) {
         self.places.resize(event.keys().len(), Place::Unknown);
         let (row, mut overflow) = (table.0.count, Vec::new());
-        event.for_each_written(
+        event.for_each_held(
             #[inline(always)]
             |key, value| {
                 let column = match self.places[key.index()] {
-                    Place::Column { table, column } if table == number => Some(column),
-                    _ => self.place(key, event.keys().name(key), table, number),
+                    Place::Column { table, column } if table == number => column,
+                    Place::Internal => return,
+                    _ => match self.place(key, event.keys().name(key), table, number) {
+                        Place::Column { column, .. } => column,
+                        Place::Overflow => return overflow.push((event.keys().name(key), value.field())),
+                        Place::Internal | Place::Unknown => return,
+                    },
                 };
-                match column {
-                    Some(column) => table.0.members[column.index()].push(row, value, 0),
-                    None => overflow.push((event.keys().name(key), value)),
+                match value {
+                    Held::Field(value) => table.0.members[column.index()].push(row, value, 0),
+                    Held::Cell(rows, index) => table.0.members[column.index()].push_cell(row, rows.cell(index)),
                 }
             },
         );
@@ -119,15 +125,16 @@ impl<'a> TableFiller<'a> {
     }
 
     #[inline(never)]
-    fn place(&mut self, key: Key, name: &str, table: &mut Table, number: usize) -> Option<Key> {
+    fn place(&mut self, key: Key, name: &str, table: &mut Table, number: usize) -> Place {
         let place = &mut self.places[key.index()];
-        let has_column = match place {
-            Place::Unknown => self.schema.has_column_for(name),
-            Place::Overflow => false,
-            Place::Column { .. } => true,
+        *place = match place {
+            Place::Unknown if is_internal(name) => Place::Internal,
+            Place::Unknown if !self.schema.has_column_for(name) => Place::Overflow,
+            Place::Unknown | Place::Column { .. } => {
+                Place::Column { table: number, column: table.column(name, self.schema) }
+            }
+            Place::Internal | Place::Overflow => *place,
         };
-        let column = has_column.then(|| table.column(name, self.schema));
-        *place = column.map_or(Place::Overflow, |column| Place::Column { table: number, column });
-        column
+        *place
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use jiff::civil::{Date, DateTime, date};
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::file::statistics::{Statistics, ValueStatistics};
@@ -11,10 +11,10 @@ use parquet::schema::types::Type;
 use super::column::{Strings, Values};
 use super::kind::Kind;
 use crate::json::{self, Field};
+use crate::time::{EPOCH, Time};
 
 /// The most digits that 16 bytes hold, and that common readers take.
 const DECIMAL_DIGITS: u8 = 38;
-const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
 /// What a field's values are. One that does not fit makes its column JSON, as with any other type.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,7 +91,9 @@ impl Typed {
     /// Appends `value` if the type holds it exactly.
     fn push(&mut self, value: Field<'_>) -> bool {
         let units = match (self.declared.of, value) {
-            (DeclaredType::Timestamp { zoned, nanos }, Field::Quoted(text)) => ticks(json::unquote(text), zoned, nanos),
+            (DeclaredType::Timestamp { .. }, Field::Quoted(text)) => {
+                read_time(json::unquote(text)).and_then(|time| self.ticks(time))
+            }
             (DeclaredType::Date, Field::Quoted(text)) => days(json::unquote(text)),
             (DeclaredType::Decimal, Field::Json(number)) => self.scaled(number),
             (DeclaredType::Unsigned, Field::Json(number)) => number.parse::<u64>().ok().map(i128::from),
@@ -99,6 +101,18 @@ impl Typed {
         };
         self.units.extend(units);
         units.is_some()
+    }
+
+    /// The units of `time`, if the type holds it exactly.
+    #[inline]
+    pub fn ticks(&self, Time { since_1970: since, is_utc }: Time) -> Option<i128> {
+        let ticks = match self.declared.of {
+            DeclaredType::Timestamp { zoned, .. } if zoned != is_utc => return None,
+            DeclaredType::Timestamp { nanos: true, .. } => since.as_nanos(),
+            DeclaredType::Timestamp { .. } if since.subsec_nanos() % 1000 == 0 => since.as_micros(),
+            _ => return None,
+        };
+        i64::try_from(ticks).is_ok().then_some(ticks)
     }
 
     fn scaled(&mut self, number: &str) -> Option<i128> {
@@ -195,31 +209,7 @@ fn days(text: &str) -> Option<i128> {
     Some((day.duration_since(EPOCH.date()).as_hours() / 24).into())
 }
 
-fn ticks(text: &str, zoned: bool, nanos: bool) -> Option<i128> {
-    let (local, is_utc) = text.strip_suffix('Z').map_or((text, false), |local| (local, true));
-    let since = match plain_time(local) {
-        Some(time) if is_utc == zoned => time.duration_since(EPOCH),
-        None if zoned => text.parse::<Timestamp>().ok()?.as_duration(),
-        _ => return None,
-    };
-    let (per_second, unit) = if nanos { (1_000_000_000, 1) } else { (1_000_000, 1000) };
-    let ticks = since.as_secs().checked_mul(per_second)?.checked_add((since.subsec_nanos() / unit).into())?;
-    (since.subsec_nanos() % unit == 0).then_some(ticks.into())
-}
-
-/// Reads `YYYY-MM-DDTHH:MM:SS[.f…]` and nothing else, which is several times faster than the general parser.
-fn plain_time(text: &str) -> Option<DateTime> {
-    let (head, tail) = text.as_bytes().split_first_chunk::<19>()?;
-    let number = |digits: &[u8]| {
-        digits.iter().try_fold(0, |n, &digit| digit.is_ascii_digit().then(|| n * 10 + i32::from(digit - b'0')))
-    };
-    let nanos = match tail {
-        [] => 0,
-        [b'.', digits @ ..] if digits.len() <= 9 => number(digits)? * 10_i32.pow(9 - digits.len() as u32),
-        _ => return None,
-    };
-    let pair = |at: usize| number(&head[at..at + 2]).map(|n| n as i8);
-    let is_iso = [head[4], head[7], head[10], head[13], head[16]] == *b"--T::";
-    let year = number(&head[..4]).filter(|_| is_iso)? as i16;
-    DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, nanos).ok()
+fn read_time(text: &str) -> Option<Time> {
+    let with_offset = || Some(Time { since_1970: text.parse::<Timestamp>().ok()?.as_duration(), is_utc: true });
+    Time::from_plain_iso(text).or_else(with_offset)
 }

@@ -61,6 +61,10 @@ impl Json {
         Json { expects, extracts_fields, phase: Phase::BetweenDocuments, parent: None, scout: None }
     }
 
+    pub fn takes_lines(&self) -> bool {
+        matches!(self.expects, Expects::Lines { .. })
+    }
+
     /// Each step returns whether it got anywhere.
     pub(super) fn run(&mut self, input: &Input, batch: &mut Batch) -> io::Result<()> {
         while match self.phase {

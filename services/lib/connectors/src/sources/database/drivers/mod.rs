@@ -10,15 +10,15 @@ use async_trait::async_trait;
 use trawl_model::config::DatabaseType;
 
 use super::address::Address;
+use super::batches::Batcher;
 use super::halt;
-use super::rows::Rows;
 use super::select::Select;
 use crate::Failure;
 
 /// A connection, for one select.
 #[async_trait]
 pub trait Session: Send {
-    async fn read(&mut self, select: &Select, rows: &mut Rows) -> Result<(), Failure>;
+    async fn read(&mut self, select: &Select, rows: &mut Batcher) -> Result<(), Failure>;
 
     /// Says goodbye after a read that ended well.
     async fn close(self: Box<Self>) -> Result<(), Failure>;

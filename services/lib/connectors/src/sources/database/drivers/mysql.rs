@@ -8,13 +8,14 @@ use sqlx::mysql::types::MySqlTime;
 use sqlx::mysql::{MySql, MySqlColumn, MySqlConnectOptions, MySqlConnection, MySqlSslMode, MySqlValueRef};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Decode, Executor, Row, TypeInfo};
 use trawl_engine::DeclaredType;
+use trawl_engine::rows::Cell;
 use trawl_engine::tracking::column::Key;
 
 use super::{Session, failure, starts_result, unreachable};
 use crate::Failure;
 use crate::sources::database::address::Address;
+use crate::sources::database::batches::Batcher;
 use crate::sources::database::halt;
-use crate::sources::database::rows::{Cell, Rows};
 use crate::sources::database::select::{Select, Spelling, quote};
 
 const OPTIONS: &str = "socket collation sslmode ssl-mode sslca ssl-ca sslcert ssl-cert sslkey ssl-key";
@@ -143,7 +144,7 @@ impl Type {
             }
             Type::Timestamp { zoned } => {
                 keep(date_text(bytes));
-                scratch.parse::<DateTime>().map_or(Cell::Text(scratch), if zoned { Cell::Utc } else { Cell::Local })
+                scratch.parse::<DateTime>().map_or(Cell::Text(scratch), |time| Cell::time(time, zoned))
             }
             Type::Time => {
                 let time = <MySqlTime as Decode<MySql>>::decode(value)?;
@@ -180,7 +181,7 @@ fn date_text(bytes: &[u8]) -> String {
 
 #[async_trait]
 impl Session for Mysql {
-    async fn read(&mut self, select: &Select, rows: &mut Rows) -> Result<(), Failure> {
+    async fn read(&mut self, select: &Select, rows: &mut Batcher) -> Result<(), Failure> {
         let (sql, keys) = select.to_sql(&Backticks);
         let mut stream = if select.statement.is_query {
             let query = keys.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, key| query.bind(key.to_string()));
@@ -200,9 +201,7 @@ impl Session for Mysql {
                 rows.put(index, cell.map_err(|why| halt(format!("column `{}`: {why}", row.column(index).name())))?);
             }
             previous = Some(row);
-            if rows.end_row()? {
-                rows.send().await;
-            }
+            rows.end_row().await?;
         }
         Ok(())
     }

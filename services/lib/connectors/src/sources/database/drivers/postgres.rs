@@ -1,17 +1,20 @@
 //! PostgreSQL. A query's common types come in the binary format, and the others are asked for as text.
 
+use std::mem;
+
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use sqlx::postgres::{PgColumn, PgConnectOptions, PgConnection, PgSslMode, PgValueFormat};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Executor, Row, SqlSafeStr, Statement, ValueRef};
+use trawl_engine::rows::Cell;
 use trawl_engine::tracking::column::Key;
 
 use super::postgres_values::Type;
 use super::{Session, failure, starts_result, unreachable};
 use crate::Failure;
 use crate::sources::database::address::Address;
+use crate::sources::database::batches::{Batcher, find_column};
 use crate::sources::database::halt;
-use crate::sources::database::rows::{Cell, Rows, find_column};
 use crate::sources::database::select::{Select, Spelling, quote};
 
 const OPTIONS: &str =
@@ -21,6 +24,8 @@ pub struct Postgres {
     connection: PgConnection,
     options: PgConnectOptions,
     process: i32,
+    /// Other servers speak its protocol, and not all of them have `COPY`.
+    can_copy: bool,
 }
 
 fn options(address: &Address) -> Result<PgConnectOptions, Failure> {
@@ -54,9 +59,55 @@ impl Postgres {
         if read_only {
             connection.execute("BEGIN READ ONLY").await.map_err(failure)?;
         }
-        let process = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut connection).await;
-        Ok(Postgres { process: process.map_err(failure)?, connection, options })
+        let about = sqlx::query_as::<_, (i32, String)>("SELECT pg_backend_pid(), version()");
+        let (process, version) = about.fetch_one(&mut connection).await.map_err(failure)?;
+        // Redshift calls itself PostgreSQL 8.
+        let can_copy = version.starts_with("PostgreSQL") && connection.server_version_num() >= Some(90_000);
+        Ok(Postgres { connection, options, process, can_copy })
     }
+
+    /// The driver hands over a query's rows several times faster this way, but it takes no parameters.
+    async fn copy(&mut self, sql: &str, columns: &Columns, rows: &mut Batcher) -> Result<(), Failure> {
+        let copy = format!("COPY ({sql}) TO STDOUT (FORMAT binary)");
+        let mut messages = self.connection.copy_out_raw(&copy).await.map_err(failure)?;
+        let (mut is_first, mut scratch) = (true, Vec::new());
+        columns.begin(rows).await?;
+        while let Some(message) = messages.try_next().await.map_err(failure)? {
+            let garbled = || halt("the server's reply to COPY is garbled");
+            let mut row = if mem::take(&mut is_first) { after_header(&message).ok_or_else(garbled)? } else { &message };
+            if take(&mut row).map(i16::from_be_bytes).ok_or_else(garbled)? == END_OF_ROWS {
+                continue;
+            }
+            for index in 0..columns.0.len() {
+                columns.put(index, take_value(&mut row).ok_or_else(garbled)?, true, &mut scratch, rows)?;
+            }
+            rows.end_row().await?;
+        }
+        Ok(())
+    }
+}
+
+/// In binary `COPY`, each message is a row: its number of values, or this, and then each value after its length.
+const END_OF_ROWS: i16 = -1;
+
+#[inline(always)]
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+/// The inner `None` is a null.
+#[inline(always)]
+fn take_value<'a>(row: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+    match usize::try_from(i32::from_be_bytes(take(row)?)) {
+        Ok(length) => row.split_off(..length).map(Some),
+        Err(_) => Some(None),
+    }
+}
+
+/// The first message starts with a signature, flags, and extensions after their length.
+fn after_header(message: &[u8]) -> Option<&[u8]> {
+    let mut rest = message.strip_prefix(b"PGCOPY\n\xff\r\n\0")?.get(4..)?;
+    take_value(&mut rest).map(|_| rest)
 }
 
 /// The columns of the user's query. Trawl's names them by position, since their own names may repeat.
@@ -65,6 +116,38 @@ struct Columns(Vec<(String, Type)>);
 impl Columns {
     fn of(columns: &[PgColumn]) -> Columns {
         Columns(columns.iter().map(|column| (column.name().to_owned(), Type::of(column.type_info()))).collect())
+    }
+
+    async fn begin(&self, rows: &mut Batcher) -> Result<(), Failure> {
+        rows.begin(self.0.iter().map(|(name, of)| (name.as_str(), of.declared())).collect()).await
+    }
+
+    #[inline(always)]
+    fn put(
+        &self,
+        index: usize,
+        value: Option<&[u8]>,
+        is_binary: bool,
+        scratch: &mut Vec<u8>,
+        rows: &mut Batcher,
+    ) -> Result<(), Failure> {
+        let (name, of) = &self.0[index];
+        let put = match value {
+            None => {
+                rows.put(index, Cell::Null);
+                Some(())
+            }
+            Some(bytes) if is_binary && of.is_read_in_binary() => of.read_binary(
+                bytes,
+                #[inline(always)]
+                |cell| rows.put(index, cell),
+            ),
+            Some(bytes) => {
+                let cell = str::from_utf8(bytes).ok().and_then(|text| of.read_text(text, scratch));
+                cell.map(|cell| rows.put(index, cell))
+            }
+        };
+        put.ok_or_else(|| halt(format!("column `{name}` has a value that is not of its type")))
     }
 
     fn find(&self, name: &str) -> Option<usize> {
@@ -95,11 +178,14 @@ impl Spelling for Columns {
 
 #[async_trait]
 impl Session for Postgres {
-    async fn read(&mut self, select: &Select, rows: &mut Rows) -> Result<(), Failure> {
+    async fn read(&mut self, select: &Select, rows: &mut Batcher) -> Result<(), Failure> {
         let (text, mut columns) = (AssertSqlSafe(select.statement.text()), Columns(Vec::new()));
         let mut stream = if select.statement.is_query {
             columns = Columns::of(self.connection.prepare(text.into_sql_str()).await.map_err(failure)?.columns());
             let (sql, keys) = select.to_sql(&columns);
+            if self.can_copy && keys.is_empty() && !columns.0.is_empty() {
+                return self.copy(&sql, &columns, rows).await;
+            }
             let query = keys.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, key| query.bind(key.to_string()));
             query.fetch(&mut self.connection)
         } else {
@@ -112,28 +198,17 @@ impl Session for Postgres {
                 if !select.statement.is_query {
                     columns = Columns::of(row.columns());
                 }
-                rows.begin(columns.0.iter().map(|(name, of)| (name.as_str(), of.declared())).collect()).await?;
+                columns.begin(rows).await?;
             }
-            for (index, (name, of)) in columns.0.iter().enumerate() {
+            for index in 0..columns.0.len() {
                 let value = row.try_get_raw(index).map_err(failure)?;
-                let cell = match (!value.is_null()).then(|| value.as_bytes().ok()).flatten() {
-                    None => Some(Cell::Null),
-                    Some(bytes) if value.format() == PgValueFormat::Binary && of.is_read_in_binary() => {
-                        of.read_binary(bytes, &mut scratch)
-                    }
-                    Some(bytes) => str::from_utf8(bytes).ok().and_then(|text| of.read_text(text, &mut scratch)),
-                };
-                rows.put(
-                    index,
-                    cell.ok_or_else(|| halt(format!("column `{name}` has a value that is not of its type")))?,
-                );
+                let bytes = (!value.is_null()).then(|| value.as_bytes().ok()).flatten();
+                columns.put(index, bytes, value.format() == PgValueFormat::Binary, &mut scratch, rows)?;
             }
             if is_first {
                 first = Some(row);
             }
-            if rows.end_row()? {
-                rows.send().await;
-            }
+            rows.end_row().await?;
         }
         Ok(())
     }

@@ -1,14 +1,15 @@
 //! PostgreSQL's types, and their values in its binary and text formats.
 
-use jiff::Timestamp;
 use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
 use sqlx::postgres::{PgTypeInfo, PgTypeKind};
 use trawl_engine::DeclaredType;
-
-use crate::sources::database::rows::{self, Cell};
+use trawl_engine::rows::{Cell, Time};
 
 /// From 1970 to 2000, where the binary format counts from.
-const EPOCH_MICROS: i128 = 946_684_800_000_000;
+const EPOCH_MICROS: i64 = 946_684_800_000_000;
+/// The years -9999 to 9999, in microseconds since 1970.
+const FOUR_DIGIT_YEARS: std::ops::Range<i64> = -377_705_116_800_000_000..253_402_300_800_000_000;
 /// The calendar repeats every 400 years.
 const CYCLE_MICROS: i128 = 146_097 * 86_400_000_000;
 
@@ -88,21 +89,31 @@ impl Type {
         !matches!(self, Type::Numeric | Type::Date | Type::Array(_) | Type::Other)
     }
 
+    /// Each arm calls `put` itself, so that its kind of cell is known where that is stored.
     #[inline(always)]
-    pub fn read_binary<'a>(&self, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
-        Some(match (self, bytes) {
-            (Type::Bool, [truth]) => Cell::Bool(*truth != 0),
-            (Type::Int, &[a, b]) => Cell::Int(i16::from_be_bytes([a, b]).into()),
-            (Type::Int, &[a, b, c, d]) => Cell::Int(i32::from_be_bytes([a, b, c, d]).into()),
-            (Type::Int, _) => Cell::Int(i64::from_be_bytes(bytes.try_into().ok()?)),
-            (Type::Real, _) => Cell::Real(f32::from_be_bytes(bytes.try_into().ok()?)),
-            (Type::Double, _) => Cell::Double(f64::from_be_bytes(bytes.try_into().ok()?)),
-            (Type::Text, _) => Cell::Text(simdutf8::basic::from_utf8(bytes).ok()?),
-            (Type::Json, json) | (Type::Jsonb, [1, json @ ..]) => Cell::Json(str::from_utf8(json).ok()?),
-            (Type::Bytes, _) => Cell::Bytes(bytes),
-            (&Type::Timestamp { zoned }, _) => timestamp(i64::from_be_bytes(bytes.try_into().ok()?), zoned, scratch)?,
+    pub fn read_binary(&self, bytes: &[u8], put: impl FnOnce(Cell<'_>)) -> Option<()> {
+        match (self, bytes) {
+            (Type::Bool, [truth]) => put(Cell::Bool(*truth != 0)),
+            (Type::Int, &[a, b]) => put(Cell::Int(i16::from_be_bytes([a, b]).into())),
+            (Type::Int, &[a, b, c, d]) => put(Cell::Int(i32::from_be_bytes([a, b, c, d]).into())),
+            (Type::Int, _) => put(Cell::Int(i64::from_be_bytes(bytes.try_into().ok()?))),
+            (Type::Real, _) => put(Cell::Real(f32::from_be_bytes(bytes.try_into().ok()?))),
+            (Type::Double, _) => put(Cell::Double(f64::from_be_bytes(bytes.try_into().ok()?))),
+            // SAFETY: ASCII is UTF-8. For short text it is far quicker to check.
+            (Type::Text, _) if bytes.is_ascii() => put(Cell::Text(unsafe { str::from_utf8_unchecked(bytes) })),
+            (Type::Text, _) => put(Cell::Text(simdutf8::basic::from_utf8(bytes).ok()?)),
+            (Type::Json, json) | (Type::Jsonb, [1, json @ ..]) => put(Cell::Json(str::from_utf8(json).ok()?)),
+            (Type::Bytes, _) => put(Cell::Bytes(bytes)),
+            (&Type::Timestamp { zoned: is_utc }, _) => {
+                let micros = i64::from_be_bytes(bytes.try_into().ok()?);
+                match micros.checked_add(EPOCH_MICROS).filter(|since_1970| FOUR_DIGIT_YEARS.contains(since_1970)) {
+                    Some(since) => put(Cell::Time(Time { since_1970: SignedDuration::from_micros(since), is_utc })),
+                    None => put(Cell::Text(&far_timestamp(micros, is_utc)?)),
+                }
+            }
             _ => return None,
-        })
+        }
+        Some(())
     }
 
     /// The session prints times in ISO style and in UTC.
@@ -113,9 +124,9 @@ impl Type {
             Type::Real => Cell::Real(text.parse().ok()?),
             Type::Double => Cell::Double(text.parse().ok()?),
             Type::Json | Type::Jsonb => Cell::Json(text),
-            Type::Timestamp { zoned: false } => text.parse().map_or(Cell::Text(text), Cell::Local),
+            Type::Timestamp { zoned: false } => text.parse().map_or(Cell::Text(text), |time| Cell::time(time, false)),
             Type::Timestamp { zoned: true } => {
-                text.parse().map_or(Cell::Text(text), |time| Cell::Utc(Offset::UTC.to_datetime(time)))
+                text.parse().map_or(Cell::Text(text), |time| Cell::time(Offset::UTC.to_datetime(time), true))
             }
             // One that does not count from 1 starts with its bounds, which only its text can keep.
             Type::Array(element) if text.starts_with('{') => {
@@ -128,25 +139,15 @@ impl Type {
     }
 }
 
-#[inline]
-fn timestamp(micros: i64, zoned: bool, scratch: &mut Vec<u8>) -> Option<Cell<'_>> {
-    let time = |micros: i128| Some(Offset::UTC.to_datetime(Timestamp::from_microsecond(micros.try_into().ok()?).ok()?));
-    let cell = if zoned { Cell::Utc } else { Cell::Local };
-    let since_1970 = i128::from(micros) + EPOCH_MICROS;
-    Some(match (micros, time(since_1970)) {
-        (_, Some(time)) => cell(time),
-        (i64::MAX, _) => Cell::Text("infinity"),
-        (i64::MIN, _) => Cell::Text("-infinity"),
-        _ => {
-            let alike = time(since_1970 % CYCLE_MICROS)?;
-            let year = i128::from(alike.year()) + 400 * (since_1970 / CYCLE_MICROS);
-            if let Some(time) = year.try_into().ok().and_then(|year| alike.with().year(year).build().ok()) {
-                return Some(cell(time));
-            }
-            *scratch = format!("{year:+07}{}{}", &alike.to_string()[4..], if zoned { "Z" } else { "" }).into_bytes();
-            Cell::Text(str::from_utf8(scratch).ok()?)
-        }
-    })
+#[cold]
+fn far_timestamp(micros: i64, is_utc: bool) -> Option<String> {
+    if let i64::MAX | i64::MIN = micros {
+        return Some(if micros > 0 { "infinity" } else { "-infinity" }.into());
+    }
+    let since_1970 = i128::from(micros) + i128::from(EPOCH_MICROS);
+    let alike = Offset::UTC.to_datetime(Timestamp::from_microsecond((since_1970 % CYCLE_MICROS) as i64).ok()?);
+    let year = i128::from(alike.year()) + 400 * (since_1970 / CYCLE_MICROS);
+    Some(format!("{year:+07}{}{}", &alike.to_string()[4..], if is_utc { "Z" } else { "" }))
 }
 
 /// Turns `{1,NULL,"a \"b\""}`, of any number of dimensions, into JSON.
@@ -172,16 +173,12 @@ fn write_array(element: &Type, mut text: &str, out: &mut Vec<u8>) -> Option<()> 
                         (_, c) => value.push(c),
                     }
                 };
-                rows::write(element.read_text(&value, &mut scratch)?, None, out);
+                element.read_text(&value, &mut scratch)?.write(None, out);
                 end
             }
             _ => {
                 let bare = &text[..text.find([',', '}'])?];
-                rows::write(
-                    if bare == "NULL" { Cell::Null } else { element.read_text(bare, &mut scratch)? },
-                    None,
-                    out,
-                );
+                if bare == "NULL" { Cell::Null } else { element.read_text(bare, &mut scratch)? }.write(None, out);
                 bare.len()
             }
         };

@@ -9,14 +9,15 @@ use futures::TryStreamExt;
 use libsqlite3_sys::{SQLITE_LIMIT_ATTACHED, sqlite3_limit};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteRow};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Row, TypeInfo, ValueRef};
+use trawl_engine::rows::Cell;
 use trawl_engine::tracking::column::Key;
 
 use super::{Session, failure, starts_result, unreachable};
 use crate::Failure;
 use crate::location::{check_not_private, real_path};
 use crate::sources::database::address::Address;
+use crate::sources::database::batches::Batcher;
 use crate::sources::database::halt;
-use crate::sources::database::rows::{Cell, Rows};
 use crate::sources::database::select::{Select, Spelling, quote};
 
 /// How many of SQLite's steps pass between two looks for a cancellation.
@@ -75,7 +76,7 @@ fn cell(row: &SqliteRow, index: usize) -> Result<Cell<'_>, sqlx::Error> {
 
 #[async_trait]
 impl Session for Sqlite {
-    async fn read(&mut self, select: &Select, rows: &mut Rows) -> Result<(), Failure> {
+    async fn read(&mut self, select: &Select, rows: &mut Batcher) -> Result<(), Failure> {
         let (sql, keys) = select.to_sql(&Quotes);
         let query = keys.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, key| {
             match (key.as_str().parse::<i64>(), key.as_str().parse::<f64>()) {
@@ -93,9 +94,7 @@ impl Session for Sqlite {
                 rows.put(index, cell(&row, index).map_err(failure)?);
             }
             previous = Some(row);
-            if rows.end_row()? {
-                rows.send().await;
-            }
+            rows.end_row().await?;
         }
         Ok(())
     }

@@ -9,14 +9,15 @@ use tiberius::time::{DateTime2, Time};
 use tiberius::{AuthMethod, Client, ColumnData, ColumnType as Wire, Config, QueryItem, ToSql};
 use tokio::net::TcpStream;
 use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
+use trawl_engine::rows::Cell;
 use trawl_engine::tracking::column::Key;
 use trawl_engine::{DeclaredType, decimal_text};
 
 use super::Session;
 use crate::Failure;
 use crate::sources::database::address::Address;
+use crate::sources::database::batches::Batcher;
 use crate::sources::database::halt;
-use crate::sources::database::rows::{Cell, Rows};
 use crate::sources::database::select::{Select, Spelling, quote};
 
 /// Where `datetime` and `smalldatetime` count from, and where the newer types do.
@@ -154,11 +155,11 @@ fn cell<'a>(wire: Wire, data: &'a ColumnData<'_>, scratch: &'a mut String) -> Re
         // Three-hundredths of a second, which the server shows and takes back as the nearest millisecond.
         ColumnData::DateTime(time) => time.map(|time| {
             let ms = (i64::from(time.seconds_fragments()) * 10 + 1) / 3;
-            Cell::Local(YEAR_1900.saturating_add(days(time.days()) + SignedDuration::from_millis(ms)))
+            Cell::time(YEAR_1900.saturating_add(days(time.days()) + SignedDuration::from_millis(ms)), false)
         }),
         ColumnData::SmallDateTime(time) => time.map(|time| {
             let minutes = SignedDuration::from_mins(time.seconds_fragments().into());
-            Cell::Local(YEAR_1900.saturating_add(days(time.days()) + minutes))
+            Cell::time(YEAR_1900.saturating_add(days(time.days()) + minutes), false)
         }),
         ColumnData::Time(time) => {
             time.map(|time| Cell::Text(keep(YEAR_1.saturating_add(since_midnight(time)).time().to_string())))
@@ -166,16 +167,16 @@ fn cell<'a>(wire: Wire, data: &'a ColumnData<'_>, scratch: &'a mut String) -> Re
         ColumnData::Date(day) => {
             day.map(|day| Cell::Text(keep(YEAR_1.saturating_add(days(day.days())).date().to_string())))
         }
-        ColumnData::DateTime2(time) => time.map(|time| Cell::Local(date_time(time))),
+        ColumnData::DateTime2(time) => time.map(|time| Cell::time(date_time(time), false)),
         // The date and time are those of UTC, whatever the offset beside them.
-        ColumnData::DateTimeOffset(time) => time.map(|time| Cell::Utc(date_time(time.datetime2()))),
+        ColumnData::DateTimeOffset(time) => time.map(|time| Cell::time(date_time(time.datetime2()), true)),
     };
     Ok(cell.unwrap_or(Cell::Null))
 }
 
 #[async_trait]
 impl Session for SqlServer {
-    async fn read(&mut self, select: &Select, rows: &mut Rows) -> Result<(), Failure> {
+    async fn read(&mut self, select: &Select, rows: &mut Batcher) -> Result<(), Failure> {
         let (sql, keys) = select.to_sql(&Brackets);
         let keys: Vec<_> = keys.into_iter().map(Key::as_str).collect();
         let parameters: Vec<_> = keys.iter().map(|key| key as &dyn ToSql).collect();
@@ -191,9 +192,7 @@ impl Session for SqlServer {
                         let cell = cell(column.column_type(), data, &mut scratch);
                         rows.put(index, cell.map_err(|why| halt(format!("column `{}`: {why}", column.name())))?);
                     }
-                    if rows.end_row()? {
-                        rows.send().await;
-                    }
+                    rows.end_row().await?;
                 }
             }
         }
@@ -215,12 +214,11 @@ mod tests {
     use tiberius::time::{self, Date, DateTimeOffset, SmallDateTime};
 
     use super::*;
-    use crate::sources::database::rows;
     use crate::sources::database::statement::Statement;
 
     fn json(wire: Wire, data: ColumnData<'_>) -> String {
         let mut out = Vec::new();
-        rows::write(cell(wire, &data, &mut String::new()).unwrap(), None, &mut out);
+        cell(wire, &data, &mut String::new()).unwrap().write(None, &mut out);
         String::from_utf8(out).unwrap()
     }
 
