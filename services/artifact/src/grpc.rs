@@ -77,7 +77,7 @@ impl ArtifactService for Artifacts {
 
     async fn delete_artifacts(&self, request: Request<DeleteArtifactsRequest>) -> Answer<DeleteArtifactsResponse> {
         let DeleteArtifactsRequest { job_id, request_id } = request.into_inner();
-        let job = self.reap_store().reap_job(ReapJobRequest { job_id, request_id }).await?.into_inner().job;
+        let job = self.peers.reap_store().reap_job(ReapJobRequest { job_id, request_id }).await?.into_inner().job;
         if let Some(job) = &job {
             // The answer to a repeated request may date from before the job was retried.
             self.clear_if_reaped(&[(job.id.clone(), JobFolder::of(job)?)]).await?;

@@ -46,7 +46,7 @@ impl Artifacts {
     /// Clears the folders of those of `jobs`, given with their ids, that are reaped or deleted.
     pub(crate) async fn clear_if_reaped(&self, jobs: &[(String, JobFolder)]) -> Result<(), Status> {
         let job_ids = jobs.iter().map(|(id, _)| id.clone()).collect();
-        let reaped = self.reap_store().find_reaped(FindReapedRequest { job_ids }).await?.into_inner().job_ids;
+        let reaped = self.peers.reap_store().find_reaped(FindReapedRequest { job_ids }).await?.into_inner().job_ids;
         for (id, folder) in jobs {
             if reaped.contains(id) {
                 self.shelf.clear(folder).await?;

@@ -25,9 +25,8 @@ use tonic::Status;
 use tonic::service::RoutesBuilder;
 use trawl_proto::v1::artifact_intake_service_server::ArtifactIntakeServiceServer;
 use trawl_proto::v1::artifact_service_server::ArtifactServiceServer;
-use trawl_proto::v1::reap_store_service_client::ReapStoreServiceClient;
 use trawl_proto::v1::{GetJobRecordRequest, Job};
-use trawl_runtime::{Channel, Peers, roomy};
+use trawl_runtime::{Peers, roomy};
 use trawl_storage::Store;
 
 /// One replica of the service. Cheap to clone.
@@ -64,9 +63,5 @@ impl Artifacts {
                 job.id, job.reap_reason
             ))),
         }
-    }
-
-    fn reap_store(&self) -> ReapStoreServiceClient<Channel> {
-        self.peers.reap_store()
     }
 }

@@ -57,7 +57,7 @@ impl Artifacts {
 
     /// Reaps the groups whose period is up, and returns when to look again.
     async fn pass(&self, groups: &mut HashMap<String, Known>, rounds: usize) -> Result<Instant, Status> {
-        let listed = self.reap_store().list_reap_groups(ListReapGroupsRequest {}).await?.into_inner().groups;
+        let listed = self.peers.reap_store().list_reap_groups(ListReapGroupsRequest {}).await?.into_inner().groups;
         // Groups that are yet to appear are found within the default period.
         let mut next = Instant::now() + Group::default().job_artifacts_reaper_period;
         for group in listed {
@@ -93,7 +93,7 @@ impl Artifacts {
             ..Default::default()
         };
         for _ in 0..rounds {
-            let due = self.reap_store().reap_due(request.clone()).await?.into_inner();
+            let due = self.peers.reap_store().reap_due(request.clone()).await?.into_inner();
             let removals = stream::iter(due.remove).map(|(job, reason)| async move {
                 let cleared = async { self.shelf.clear(&JobFolder::new(group, &job)?).await }.await;
                 report(job, cleared.map(|()| Some(format!("removed its artifacts: {reason}"))))

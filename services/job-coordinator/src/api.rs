@@ -1,116 +1,15 @@
 //! The public JobService.
 
-use std::pin::pin;
-use std::time::Duration;
-
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use tonic::{Request, Response, Status};
-use trawl_model::config::Group;
-use trawl_proto::v1::change_job_request::{Change, Resume};
+use trawl_proto::v1::change_job_request::Change;
 use trawl_proto::v1::job_service_server::JobService;
 use trawl_proto::v1::*;
 use trawl_runtime::auth::{self, Role};
 use trawl_runtime::request::invalid;
-use trawl_runtime::telemetry::Span;
 
-use crate::orchestrator::{Message, chores};
-use crate::preview::stop;
-use crate::{Coordinator, plan};
-
-/// How long a call waits for a stopping job's tasks to checkpoint.
-const SETTLING: Duration = Duration::from_secs(10);
-
-impl Coordinator {
-    /// Returns the job, and the one that holds its lane.
-    pub(crate) async fn create(
-        &self,
-        mut new: NewJob,
-        request_id: String,
-    ) -> Result<(JobRecord, Option<JobRecord>), Status> {
-        let span = Span::start("create job");
-        new.spec.iter_mut().for_each(|spec| spec.trace = span.text());
-        let mut created =
-            self.store().create_jobs(CreateJobsRequest { jobs: vec![new], request_id }).await?.into_inner();
-        Ok((created.jobs.pop().unwrap_or_default(), created.ahead))
-    }
-
-    /// Has the job started as soon as it may be. `limits` are those of a run's own objects.
-    pub(crate) fn attend(&self, job: &Job, limits: Option<Group>) {
-        match self.orchestrator(&job.group) {
-            Ok(orchestrator) if self.is_one_run() => orchestrator.send(Message::Attend(job.id.clone(), limits)),
-            _ => self.wake(&job.group),
-        }
-    }
-
-    pub(crate) async fn change(&self, job_id: &str, request_id: &str, change: Change) -> Result<Job, Status> {
-        let moves = matches!(change, Change::Stop(_) | Change::Resume(_));
-        let request = ChangeJobRequest {
-            job_id: job_id.to_owned(),
-            request_id: request_id.to_owned(),
-            fence: None,
-            change: Some(change),
-        };
-        let record = self.store().change_job(request).await?.into_inner().record.unwrap_or_default();
-        if moves {
-            // The orchestrator announces active jobs.
-            if !record.job().state().is_active() {
-                self.announce(&record);
-            }
-            self.attend(record.job(), None);
-        }
-        Ok(record.job.unwrap_or_default())
-    }
-
-    /// The job once it is no longer stopping, or as it is if that takes too long.
-    async fn settled(&self, job_id: &str) -> Result<JobRecord, Status> {
-        let record = self.record(job_id).await?;
-        if record.job().state() != JobState::Stopping || self.orchestrator(&record.job().group).is_err() {
-            return Ok(record);
-        }
-        let mut states = pin!(
-            self.watch(job_id.to_owned())
-                .try_skip_while(|job| std::future::ready(Ok(job.state() == JobState::Stopping)))
-        );
-        let _ = tokio::time::timeout(SETTLING, states.next()).await;
-        self.record(job_id).await
-    }
-
-    async fn stop(&self, job_id: &str, request_id: &str, state: JobState) -> Result<Option<Job>, Status> {
-        let job = self.change(job_id, request_id, stop(state, "")).await?;
-        // A job that is idle can be cancelled where no orchestrator runs.
-        if job.state() == JobState::Stopping && self.orchestrator(&job.group).is_err() {
-            let record = self.record(job_id).await?;
-            if record.leaves_fingerprints() && record.is_ready_to_finish() {
-                chores::finish(self, None, &record).await?;
-            }
-        }
-        Ok(self.settled(job_id).await?.job)
-    }
-
-    async fn resume(&self, job_id: &str, request_id: &str, parked: bool) -> Result<Option<Job>, Status> {
-        let current = self.plan_resumption(&self.settled(job_id).await?).await?;
-        self.change(job_id, request_id, Change::Resume(Resume { current, parked })).await.map(Some)
-    }
-
-    /// Resumes the failed job that `new` has to wait for. If that came from an earlier run of the same command,
-    /// the current configuration is `new`'s.
-    async fn clear_the_way(&self, ahead: &Job, new: NewJob) -> Result<Job, Status> {
-        let record = self.settled(&ahead.id).await?;
-        if record.job().state() != JobState::Failed {
-            self.attend(record.job(), None);
-            return Ok(record.job.unwrap_or_default());
-        }
-        let current = if record.spec().inline
-            && (self.is_one_run() || new.spec.as_ref().is_some_and(|spec| spec.output == record.spec().output))
-        {
-            Some(plan::resumption(&record, new))
-        } else {
-            self.plan_resumption(&record).await?
-        };
-        self.change(&ahead.id, "", Change::Resume(Resume { current, parked: false })).await
-    }
-}
+use crate::Coordinator;
 
 /// A run's own objects, and its own filter, can reach any stored secret, and an output of its own any folder.
 fn check_rights<T>(request: &Request<T>, run: &Option<Run>) -> Result<(), Status> {
@@ -161,7 +60,7 @@ impl JobService for Coordinator {
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Result<Response<ListJobsResponse>, Status> {
-        let found = self.store().find_jobs(FindJobsRequest { query: Some(request.into_inner()) }).await?;
+        let found = self.peers.job_store().find_jobs(FindJobsRequest { query: Some(request.into_inner()) }).await?;
         Ok(Response::new(found.into_inner().page.unwrap_or_default()))
     }
 
@@ -172,7 +71,7 @@ impl JobService for Coordinator {
     }
 
     async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Result<Response<ListTasksResponse>, Status> {
-        let found = self.store().find_tasks(FindTasksRequest { query: Some(request.into_inner()) }).await?;
+        let found = self.peers.job_store().find_tasks(FindTasksRequest { query: Some(request.into_inner()) }).await?;
         Ok(Response::new(found.into_inner().page.unwrap_or_default()))
     }
 

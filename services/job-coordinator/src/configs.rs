@@ -7,9 +7,8 @@ use parking_lot::Mutex;
 use tonic::Status;
 use trawl_model::config::{Collector, Group, Schedule};
 use trawl_model::{Catalog, Kind, Object, needed_by};
-use trawl_proto::v1::config_store_service_client::ConfigStoreServiceClient;
 use trawl_proto::v1::{ReadSecretsRequest, ResolveConfigRequest};
-use trawl_runtime::{Channel, objects, roomy};
+use trawl_runtime::{Peers, objects};
 
 /// One collector and all that it can use, checked and ready to run.
 pub struct Runnable {
@@ -72,24 +71,20 @@ impl Stored {
 }
 
 pub struct Configs {
-    store: ConfigStoreServiceClient<Channel>,
+    peers: Peers,
     groups: Mutex<HashMap<String, Arc<Stored>>>,
 }
 
 impl Configs {
-    pub fn new(store: Channel) -> Self {
-        Self { store: roomy!(ConfigStoreServiceClient::new(store)), groups: Mutex::default() }
-    }
-
-    pub fn client(&self) -> ConfigStoreServiceClient<Channel> {
-        self.store.clone()
+    pub fn new(peers: Peers) -> Self {
+        Self { peers, groups: Mutex::default() }
     }
 
     /// What is in effect now.
     pub async fn current(&self, group: &str) -> Result<Arc<Stored>, Status> {
         let known = self.groups.lock().get(group).cloned().unwrap_or_default();
         let request = ResolveConfigRequest { group: group.to_owned(), known_version: known.version };
-        let reply = self.client().resolve_config(request).await?.into_inner();
+        let reply = self.peers.config_store().resolve_config(request).await?.into_inner();
         if reply.version == known.version {
             return Ok(known);
         }
@@ -112,7 +107,12 @@ impl Configs {
         let mut missing = trawl_model::secrets_named(&runnable.objects);
         missing.retain(|id| !runnable.catalog.secrets.contains_key(id));
         if !missing.is_empty() {
-            let stored = self.client().read_secrets(ReadSecretsRequest { group: group.to_owned() }).await?.into_inner();
+            let stored = self
+                .peers
+                .config_store()
+                .read_secrets(ReadSecretsRequest { group: group.to_owned() })
+                .await?
+                .into_inner();
             missing.retain(|id| !stored.secrets_json.contains_key(id));
         }
         match missing.first() {

@@ -55,13 +55,15 @@ impl DispatchService for Coordinator {
         let ReportItemsRequest { group, attempt, sequence, items } = request.into_inner();
         let orchestrator = self.orchestrator(&group)?;
         let job_id = attempt.as_ref().map(|attempt| attempt.job_id.clone()).unwrap_or_default();
-        let sifted = self.store().sift_items(SiftItemsRequest { job_id: job_id.clone(), items }).await?.into_inner();
+        let sifted =
+            self.peers.job_store().sift_items(SiftItemsRequest { job_id: job_id.clone(), items }).await?.into_inner();
         let (record, mut fresh) = (sifted.record.unwrap_or_default(), sifted.fresh);
         let shown: Vec<_> = fresh.iter_mut().map(|item| show(item, record.spec())).collect();
 
         let (fence, bundles) = (Some(orchestrator.fence.clone()), bundle(fresh, record.spec()));
         let added = self
-            .store()
+            .peers
+            .job_store()
             .add_tasks(AddTasksRequest { fence, attempt, sequence, bundles, unchanged: sifted.unchanged })
             .await;
         // The tasks may be there even if the answer was lost.
@@ -113,7 +115,7 @@ impl DispatchService for Coordinator {
             slots.iter().map(|slot| plan::plan_slot(&of_group, &stored, slot)).collect()
         });
         let jobs: Result<Vec<_>, Status> = planning.await.map_err(|error| Status::internal(error.to_string()))?;
-        let created = self.store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
+        let created = self.peers.job_store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
         Coordinator::wake(self, &group);
         let jobs: Vec<_> = created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect();
         if self.is_one_run() {

@@ -42,8 +42,8 @@ impl Coordinator {
         group: &str,
         files: &[ConfigFile],
     ) -> Result<Vec<Object>, Status> {
-        if !files.is_empty() && auth::caller(call).role != Role::Admin {
-            return Err(Status::permission_denied("only an admin may use objects that are not stored"));
+        if !files.is_empty() {
+            auth::caller(call).require(Role::Admin, "using objects that are not stored")?;
         }
         let inline = objects::from_request(Vec::new(), files, &Default::default())?;
         Ok(self.configs.current(group).await?.under(inline, ""))

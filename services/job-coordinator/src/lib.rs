@@ -7,6 +7,7 @@ mod api;
 mod board;
 mod bundle;
 mod configs;
+mod control;
 mod dispatch;
 mod journal;
 mod lake;
@@ -25,10 +26,9 @@ use tonic::Status;
 use tonic::service::RoutesBuilder;
 use trawl_proto::v1::dispatch_service_server::DispatchServiceServer;
 use trawl_proto::v1::job_service_server::JobServiceServer;
-use trawl_proto::v1::job_store_service_client::JobStoreServiceClient;
 use trawl_proto::v1::lake_service_server::LakeServiceServer;
 use trawl_proto::v1::{GetJobRecordRequest, JobRecord, Takeover};
-use trawl_runtime::{Channel, Peers, Shipper, roomy};
+use trawl_runtime::{Peers, Shipper, roomy};
 
 /// How a coordinator runs.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl std::ops::Deref for Coordinator {
 impl Coordinator {
     /// A coordinator that leads no group yet.
     pub fn new(peers: Peers, shipper: Shipper, options: Options) -> Self {
-        let configs = configs::Configs::new(peers.store.clone());
+        let configs = configs::Configs::new(peers.clone());
         let (board, previews, led, unwoken) = Default::default();
         Self(Arc::new(Shared { options, peers, shipper, configs, board, previews, led, unwoken }))
     }
@@ -93,12 +93,8 @@ impl Coordinator {
         self.options.takeover == Takeover::OneRun
     }
 
-    fn store(&self) -> JobStoreServiceClient<Channel> {
-        self.peers.job_store()
-    }
-
     async fn record(&self, job_id: &str) -> Result<JobRecord, Status> {
-        let reply = self.store().get_job_record(GetJobRecordRequest { job_id: job_id.to_owned() }).await?;
+        let reply = self.peers.job_store().get_job_record(GetJobRecordRequest { job_id: job_id.to_owned() }).await?;
         Ok(reply.into_inner().record.unwrap_or_default())
     }
 }

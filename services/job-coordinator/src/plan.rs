@@ -57,7 +57,7 @@ impl Coordinator {
                 _ => {
                     return Err(invalid(
                         "output",
-                        format!("collector `{id}` has no route and no `input.output`: name an output"),
+                        format!("collector `{id}` has no route and no `input.output`: give --output, or preview it"),
                     ));
                 }
             }

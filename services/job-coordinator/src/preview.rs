@@ -7,11 +7,11 @@ use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tonic::Status;
-use trawl_proto::v1::change_job_request::{Change, Stop};
 use trawl_proto::v1::{JobMode, JobState, PreviewCollectorRequest, PreviewCollectorResponse};
 use trawl_runtime::request::invalid;
 
 use crate::Coordinator;
+use crate::control::stop;
 
 const DEFAULT_EVENTS: usize = 100;
 const MAX_EVENTS: u32 = 10_000;
@@ -52,10 +52,6 @@ impl Drop for Listening {
             });
         }
     }
-}
-
-pub fn stop(state: JobState, reason: &str) -> Change {
-    Change::Stop(Stop { state: state.into(), reason: reason.to_owned() })
 }
 
 impl Coordinator {

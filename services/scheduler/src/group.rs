@@ -6,14 +6,13 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 use tonic::{Response, Status};
-use trawl_proto::v1::schedule_store_service_client::ScheduleStoreServiceClient;
 use trawl_proto::v1::{
     CountWaitingSlotsRequest, JobState, MarkSchedulesRequest, ReadSchedulesRequest, ScheduleTerm, Slot,
     SubmitSlotsRequest,
 };
 use trawl_proto::{millis, now_ms};
 use trawl_runtime::telemetry::{Span, metrics};
-use trawl_runtime::{Channel, Peers, persist};
+use trawl_runtime::{Peers, persist};
 
 use crate::agenda::{Agenda, Due};
 
@@ -69,7 +68,7 @@ impl GroupScheduler {
             let after = last.map(|timetable| timetable.collector.clone()).unwrap_or_default();
             let request = ReadSchedulesRequest { group: self.group.clone(), after, limit: SCHEDULES_PER_PAGE };
             let page = insist("read the schedules", || {
-                let (mut store, request) = (self.store(), request.clone());
+                let (mut store, request) = (self.peers.schedule_store(), request.clone());
                 async move { store.read_schedules(request).await }
             });
             let page = page.await.terms;
@@ -87,7 +86,7 @@ impl GroupScheduler {
         self.submit(current).await;
         if self.agenda.is_behind() && (now_ms - self.paced_at_ms).abs() >= self.pace_ms {
             let waiting = insist("count the waiting jobs", || {
-                let (mut store, group) = (self.store(), self.group.clone());
+                let (mut store, group) = (self.peers.schedule_store(), self.group.clone());
                 async move { store.count_waiting_slots(CountWaitingSlotsRequest { group }).await }
             });
             let waiting = waiting.await.waiting;
@@ -134,15 +133,11 @@ impl GroupScheduler {
         stream::iter(calls).for_each_concurrent(CALLS_AT_ONCE, call).await;
         if !marks.is_empty() {
             insist("record the schedules' progress", || {
-                let (mut store, marks) = (self.store(), marks.clone());
+                let (mut store, marks) = (self.peers.schedule_store(), marks.clone());
                 async move { store.mark_schedules(MarkSchedulesRequest { marks }).await }
             })
             .await;
         }
-    }
-
-    fn store(&self) -> ScheduleStoreServiceClient<Channel> {
-        self.peers.schedule_store()
     }
 }
 

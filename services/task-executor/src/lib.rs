@@ -19,6 +19,7 @@ mod items;
 mod job;
 mod log;
 mod retention;
+mod sample;
 mod sending;
 mod staging;
 mod tally;

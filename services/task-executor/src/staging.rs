@@ -7,12 +7,13 @@ use serde_json::Value;
 use trawl_connectors::{Entry, Staging};
 use trawl_engine::lake::Bounds;
 use trawl_engine::{File, Files};
-use trawl_proto::v1::{JobMode, ReportSampleRequest, StagedFile};
+use trawl_proto::v1::{JobMode, StagedFile};
 
 use crate::attempt::Context;
 use crate::catalogue::StoreCatalogue;
 use crate::commit::crash_point;
 use crate::finished::Finished;
+use crate::sample::Sample;
 use crate::sending::Sending;
 
 pub struct TaskFiles {
@@ -86,36 +87,5 @@ impl File for Staged {
         let lake = dataset.map(|(catalogue, key)| catalogue.staged(entry(key)));
         let record = |handle: Value| StagedFile { destination, handle_json: handle.to_string(), lake };
         finished.end(bytes, || Ok(staging.finish()?.map(record)))
-    }
-}
-
-/// Each write holds whole lines, as on stdout.
-struct Sample(Arc<Context>);
-
-impl Write for Sample {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let Context { peers, attempt, control, .. } = &*self.0;
-        let lines = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
-        let mut client = peers.dispatch();
-        let report = client.report_sample(ReportSampleRequest { job_id: attempt.job_id.clone(), lines });
-        let answer = tokio::runtime::Handle::current().block_on(control.stop.run_until_cancelled(report));
-        if answer
-            .transpose()
-            .map_err(|status| io::Error::other(status.message()))?
-            .is_some_and(|answer| answer.get_ref().enough)
-        {
-            control.stop.cancel();
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl File for Sample {
-    fn finish(self: Box<Self>, _events: u64, _: Option<&Bounds>) -> io::Result<()> {
-        Ok(())
     }
 }

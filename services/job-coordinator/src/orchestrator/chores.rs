@@ -20,7 +20,7 @@ use trawl_runtime::{objects, watch_config};
 
 use super::{Handle, Message, Orchestrator};
 use crate::Coordinator;
-use crate::preview::stop;
+use crate::control::stop;
 
 /// The pause before a chore that failed is tried again.
 const RETRY: Duration = Duration::from_millis(500);
@@ -97,7 +97,7 @@ async fn change(coordinator: &Coordinator, fence: Fence, record: &JobRecord, cha
         change: Some(change),
         ..Default::default()
     };
-    coordinator.store().change_job(request).await.map(drop)
+    coordinator.peers.job_store().change_job(request).await.map(drop)
 }
 
 pub async fn finish(coordinator: &Coordinator, fence: Option<Fence>, record: &JobRecord) -> Result<(), Status> {
@@ -118,7 +118,7 @@ pub async fn finish(coordinator: &Coordinator, fence: Option<Fence>, record: &Jo
     if cfg!(debug_assertions) && fail::eval("full_at_finish", drop).is_some() {
         return Err(Status::resource_exhausted("a test has filled the disk"));
     }
-    let finished = coordinator.store().finish_job(request).await?.into_inner().record.unwrap_or_default();
+    let finished = coordinator.peers.job_store().finish_job(request).await?.into_inner().record.unwrap_or_default();
     if !finished.job().state().is_active() {
         metrics::job_finished(finished.job());
         coordinator.announce(&finished);
@@ -177,7 +177,7 @@ async fn each_share(
 ) -> Result<(), Status> {
     let mut request = ReadSharesRequest { job_id: job_id.to_owned(), after: 0 };
     loop {
-        let tasks = coordinator.store().read_shares(request.clone()).await?.into_inner().tasks;
+        let tasks = coordinator.peers.job_store().read_shares(request.clone()).await?.into_inner().tasks;
         let Some(last) = tasks.last() else { return Ok(()) };
         request.after = last.task().number;
         for task in tasks.iter().filter(|task| !task.share.is_empty()) {

@@ -97,7 +97,7 @@ pub async fn start(
     stop: CancellationToken,
 ) -> Result<impl Future<Output = Result<(), Status>> + use<>, Status> {
     let request = LeadRequest { group: group.to_owned(), takeover: coordinator.options.takeover.into() };
-    let led = persist("lead the group", || async { coordinator.store().lead(request.clone()).await }).await?;
+    let led = persist("lead the group", || async { coordinator.peers.job_store().lead(request.clone()).await }).await?;
     let fence = led.fence.unwrap_or_default();
     let (sender, inbox) = mpsc::unbounded_channel();
     let handle = Handle { fence: fence.clone(), name: name.to_owned(), inbox: sender };
@@ -244,7 +244,7 @@ impl Orchestrator {
             only_jobs: self.attended.clone(),
             with_attempts: self.needs_audit,
         };
-        let survey = self.coordinator.store().survey(request).await?.into_inner();
+        let survey = self.coordinator.peers.job_store().survey(request).await?.into_inner();
         let active: BTreeSet<_> = survey.active.iter().map(|record| record.job().id.clone()).collect();
         let gone: Vec<_> = self.jobs.extract_if(.., |id, _| !active.contains(id)).map(|(id, _)| id).collect();
         self.roster.forget(gone);
@@ -273,7 +273,7 @@ impl Orchestrator {
         }
         let (fence, orchestrator) = (Some(self.fence.clone()), self.name.clone());
         let request = AdvanceRequest { fence, ends: self.ends.clone(), claims, orchestrator };
-        let advanced = self.coordinator.store().advance(request).await?.into_inner();
+        let advanced = self.coordinator.peers.job_store().advance(request).await?.into_inner();
         self.ends.clear();
         self.grown.clear();
         self.roster.start(advanced.assignments);
