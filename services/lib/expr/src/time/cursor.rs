@@ -105,9 +105,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads one of `names`, in full or by its first three letters, and gives its index.
-    pub fn name(&mut self, names: &[&str]) -> Option<usize> {
-        let short = self.bytes.get(self.at..self.at + 3)?;
-        let index = names.iter().position(|name| name.as_bytes()[..3].eq_ignore_ascii_case(short))?;
+    ///
+    /// A search tries this on every word. Inlined, the names become a few constants to compare with.
+    #[inline(always)]
+    pub fn name<const N: usize>(&mut self, names: &[&str; N]) -> Option<usize> {
+        // The bit that tells a letter's case makes a letter of nothing else.
+        let folded = |text: &[u8]| text.first_chunk().map(|&[a, b, c]| u32::from_le_bytes([a, b, c, 0]) | 0x20_20_20);
+        let short = folded(self.bytes.get(self.at..)?)?;
+        let index = (0..N).find(|&index| folded(names[index].as_bytes()) == Some(short))?;
         self.at += 3;
         if self.word(&names[index][3..]).is_none() && names[index] == "September" {
             self.one_of(b"tT");

@@ -12,11 +12,14 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use trawl_expr::{Arg, Bounds, Extent};
 
+use crate::answers::Answers;
 use crate::json::{self, Field};
 use crate::lake::{Column, ColumnType, OVERFLOW, Sieve};
 
 pub struct LakeFile {
     sieve: Sieve,
+    /// Those of the sieve's row filter.
+    verdicts: Option<Answers<bool>>,
     pub columns: Vec<Column>,
     /// Each column's name as JSON, with its colon.
     labels: Vec<Vec<u8>>,
@@ -43,7 +46,8 @@ impl LakeFile {
         let columns: Vec<Column> = columns.collect::<Option<_>>()?;
         let overflow = columns.iter().position(|(name, kind)| name == OVERFLOW && *kind == ColumnType::Json)?;
         let labels = columns.iter().map(|(name, _)| json::build(|out| json::write_label(name, out)).into()).collect();
-        Some(LakeFile { sieve: sieve.clone(), columns, labels, overflow })
+        let verdicts = sieve.row_filter().map(Answers::new);
+        Some(LakeFile { sieve: sieve.clone(), verdicts, columns, labels, overflow })
     }
 
     /// False only if the group's statistics show that none of its events is wanted.
@@ -64,7 +68,7 @@ impl LakeFile {
 
     /// Appends each row that may be wanted to `text`.
     pub fn write(
-        &self,
+        &mut self,
         batch: &RecordBatch,
         text: &mut Vec<u8>,
         records: &mut Vec<Range<u32>>,
@@ -83,14 +87,14 @@ impl LakeFile {
         });
         let (mut args, mut digits) = (Vec::new(), itoa::Buffer::new());
         for row in 0..batch.num_rows() {
-            if let Some((filter, read)) = &mut filter {
+            if let Some(((filter, read), verdicts)) = filter.as_mut().zip(self.verdicts.as_mut()) {
                 args.clear();
                 let absent = overflow.is_null(row).then_some(Arg::Undefined);
                 args.extend(read.iter().map_while(|cells| match cells.filter(|cells| cells.has(row)) {
                     Some(cells) => cells.arg(row),
                     None => absent,
                 }));
-                if args.len() == read.len() && matches!(filter.test(&args), Ok(false)) {
+                if args.len() == read.len() && verdicts.get_for(&args, || filter.test(&args).ok()) == Some(false) {
                     continue;
                 }
             }
