@@ -1,10 +1,11 @@
-//! The Azure Blob collector on Azurite, and the Google Cloud Storage collector on a mock.
+//! The Azure Blob collector on Azurite, and the Google Cloud Storage and S3 collectors on mocks.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 use trawl_integration_tests::config::{T0, collector, gzip, ndjson, stateful, with};
-use trawl_integration_tests::{Reply, Trawl, Vendor, ids};
+use trawl_integration_tests::{Reply, Trawl, Vendor, ids, wait_for};
 use trawl_testkit::{Azurite, GoogleStorage};
 
 use crate::trawl;
@@ -211,4 +212,38 @@ fn s3_trusts_the_executors_certificate_authorities() {
     });
     let flags = ["--ca-file", &trawl.write("authority.pem", "no certificate")];
     trawl.run(&[collector("s3", conf)], &flags).exits(1).says("authority.pem");
+}
+
+#[test]
+fn folders_are_listed_and_objects_opened_side_by_side_and_a_missing_one_fails_alone() {
+    const FOLDERS: u64 = 8;
+    let (listings, openings) = (AtomicU64::new(0), AtomicU64::new(0));
+    let bucket = Vendor::start(move |request| {
+        let meet = |requests: &AtomicU64| {
+            requests.fetch_add(1, SeqCst);
+            wait_for("the other folders' requests", || requests.load(SeqCst) >= FOLDERS);
+        };
+        let entries = match request.query.get("prefix").map(String::as_str) {
+            Some("") => {
+                (0..FOLDERS).map(|n| format!("<CommonPrefixes><Prefix>{n}/</Prefix></CommonPrefixes>")).collect()
+            }
+            Some(folder) => {
+                meet(&listings);
+                format!("<Contents><Key>{folder}log</Key><Size>40</Size></Contents>")
+            }
+            None => {
+                meet(&openings);
+                let n = request.path.split('/').nth(2).unwrap().parse().unwrap();
+                return if n == 3 { Reply::Status(404, String::new()) } else { Reply::Status(200, ndjson(n..n + 1)) };
+            }
+        };
+        Reply::Status(200, format!("<ListBucketResult>{entries}</ListBucketResult>"))
+    });
+    let conf = json!({
+        "bucket": "logs", "path": "${folder}/", "endpoint": bucket.url, "region": "us-east-1",
+        "awsAuthenticationMethod": "manual", "awsApiKey": "unchecked", "awsSecretKey": "unchecked",
+    });
+    let trawl = trawl();
+    trawl.run(&[collector("s3", conf)], &[]).exits(1).says("s3://logs/3/log");
+    assert_eq!(ids(&trawl.events("out")), [0, 1, 2, 4, 5, 6, 7]);
 }

@@ -48,13 +48,6 @@ impl Minio {
         "trawl"
     }
 
-    /// Copies an object that is small enough to lie in its metadata file, far faster than requests could.
-    pub fn copy_small(&self, from: &str, to: &str) -> std::io::Result<()> {
-        let bucket = self.server.scratch.join("data").join(self.bucket());
-        fs::create_dir_all(bucket.join(to))?;
-        fs::write(bucket.join(to).join("xl.meta"), fs::read(bucket.join(from).join("xl.meta"))?)
-    }
-
     /// The variables that point a child process's default AWS settings at this server and nowhere else.
     pub fn env(&self) -> [(&'static str, String); 5] {
         [

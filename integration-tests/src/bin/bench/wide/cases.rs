@@ -17,16 +17,17 @@ pub enum Source {
     /// The same event in each.
     FileAnEvent,
     Object,
+    /// Each in a folder that the path has a token for.
     ObjectABlock,
-    /// The same event in each.
+    /// The same event in each, from a mock: MinIO takes minutes to store, serve and delete so many.
     ObjectAnEvent,
     Postgres,
     MySql,
 }
 
 impl Source {
-    pub fn is_s3(self) -> bool {
-        matches!(self, Self::Object | Self::ObjectABlock | Self::ObjectAnEvent)
+    pub fn is_minio(self) -> bool {
+        matches!(self, Self::Object | Self::ObjectABlock)
     }
 }
 
@@ -129,7 +130,7 @@ pub fn all() -> Vec<(&'static str, Vec<Case>)> {
     let flat = |name| case(name, Shape::Flat);
     let filter = |filter| case(&format!("`{filter}`"), Shape::Flat).keeping(errors, "--filter", filter).nowhere();
     let object = flat("One object").reading(Source::Object, 150).nowhere();
-    let objects = flat("150 objects").reading(Source::ObjectABlock, 150).nowhere();
+    let objects = flat("150 folders, each with an object").reading(Source::ObjectABlock, 150).nowhere();
     let upload = flat("S3").to(json!({"type": "s3"}));
     let partitions = flat("S3, 120 partitions").to(json!({"type": "s3", "partitionExpr": "host"}));
     let send = |name, destination, shows| flat(name).to(destination).shows(shows);
@@ -183,8 +184,8 @@ pub fn all() -> Vec<(&'static str, Vec<Case>)> {
             "Small objects",
             vec![
                 flat("100,000 files").reading(Source::FileAnEvent, 50).nowhere(),
-                flat("100,000 in S3").reading(Source::ObjectAnEvent, 50).nowhere(),
-                flat("10,000 in S3").reading(Source::ObjectAnEvent, 5).nowhere().distant(),
+                flat("100,000 in a mock of S3").reading(Source::ObjectAnEvent, 50).nowhere(),
+                flat("20,000 there").reading(Source::ObjectAnEvent, 10).nowhere().distant(),
             ],
         ),
         (

@@ -1,6 +1,6 @@
 //! Servers on loopback that do as little as they can, so that an unoptimised build of them keeps up.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,14 +29,14 @@ impl Mocks {
         Ok(Self { runtime, received: Arc::default() })
     }
 
-    fn listen(&self) -> io::Result<(String, TcpListener)> {
+    fn listen(&self) -> io::Result<(u16, TcpListener)> {
         let listener = self.runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
-        Ok((format!("http://{}", listener.local_addr()?), listener))
+        Ok((listener.local_addr()?.port(), listener))
     }
 
     /// The URL of a receiver that accepts all that any network destination sends. It decompresses nothing.
     pub fn receiver(&self) -> io::Result<String> {
-        let ((url, listener), received) = (self.listen()?, self.received.clone());
+        let ((port, listener), received) = (self.listen()?, self.received.clone());
         let accept = async move |uri: Uri, body: Bytes| {
             let answer = match uri.path() {
                 "/services/collector/event" => r#"{"text":"Success","code":0}"#.into(),
@@ -55,19 +55,56 @@ impl Mocks {
         };
         let router = axum::Router::new().fallback(accept).layer(DefaultBodyLimit::disable());
         self.runtime.spawn(async { axum::serve(listener, router).await });
-        Ok(url)
+        Ok(format!("http://127.0.0.1:{port}"))
     }
 
-    /// The URL of a relay to `port` that lengthens each round trip, and limits no bandwidth.
-    pub fn distant(&self, port: u16) -> io::Result<String> {
-        let (url, listener) = self.listen()?;
+    /// The port of a relay to `port` that lengthens each round trip, and limits no bandwidth.
+    pub fn distant(&self, port: u16) -> io::Result<u16> {
+        let (own, listener) = self.listen()?;
         self.runtime.spawn(async move {
             while let Ok((caller, _)) = listener.accept().await {
                 tokio::spawn(relay(caller, port));
             }
         });
-        Ok(url)
+        Ok(own)
     }
+}
+
+/// The port of an S3 bucket in whose folder `N/` there are N objects with this content.
+pub fn bucket(content: String) -> io::Result<u16> {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let port = listener.local_addr()?.port();
+    std::thread::spawn(move || {
+        for (socket, content) in listener.incoming().flatten().zip(std::iter::repeat(content)) {
+            std::thread::spawn(move || serve_objects(&socket, &content));
+        }
+    });
+    Ok(port)
+}
+
+fn serve_objects(mut socket: &std::net::TcpStream, content: &str) -> io::Result<()> {
+    const PAGE: usize = 1000;
+    const ETAG: &str = "\"0\"";
+    let mut lines = io::BufReader::new(socket).lines().map_while(Result::ok);
+    while let Some(request) = lines.next() {
+        lines.find(String::is_empty);
+        let number = |name| request.split_once(name)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let body = if request.starts_with("HEAD") {
+            String::new()
+        } else if let Some(count) = number("prefix=") {
+            let (first, size): (usize, _) = (number("continuation-token=").unwrap_or(0), content.len());
+            let entry =
+                |n| format!("<Contents><Key>{count}/{n}</Key><ETag>{ETAG}</ETag><Size>{size}</Size></Contents>");
+            let (entries, next) = (String::from_iter((first..count).take(PAGE).map(entry)), first + PAGE);
+            let more = format!("<IsTruncated>true</IsTruncated><NextContinuationToken>{next}</NextContinuationToken>");
+            format!("<ListBucketResult>{entries}{}</ListBucketResult>", if next < count { &more } else { "" })
+        } else {
+            content.into()
+        };
+        let answer = format!("HTTP/1.1 200 OK\r\nETag: {ETAG}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        socket.write_all(answer.as_bytes())?;
+    }
+    Ok(())
 }
 
 async fn relay(mut caller: TcpStream, port: u16) -> io::Result<()> {

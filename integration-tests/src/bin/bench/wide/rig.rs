@@ -16,7 +16,7 @@ use trawl_integration_tests::{Running, Trawl, get, visible_files};
 use trawl_testkit::{MariaDb, Minio, Postgres, tool};
 
 use super::cases::{BLOCK, Case, Host, Source, block};
-use super::mocks::Mocks;
+use super::mocks::{Mocks, bucket};
 use crate::corpus::document;
 use crate::timed;
 
@@ -50,12 +50,13 @@ pub struct Rig<'a> {
 impl<'a> Rig<'a> {
     pub fn new(mut trawl: Trawl, case: &'a Case) -> anyhow::Result<Self> {
         let (mocks, kind) = (Mocks::new()?, case.destination["type"].as_str());
-        let minio = (kind == Some("s3") || case.source.is_s3()).then(Minio::start);
-        if let Some(minio) = &minio {
-            trawl.env.extend(minio.env().map(|(name, value)| (name.into(), value)));
-            if case.is_distant {
-                trawl.set_env("AWS_ENDPOINT_URL", mocks.distant(minio.port())?);
-            }
+        let minio = (kind == Some("s3") || case.source.is_minio()).then(Minio::start);
+        let mock = (case.source == Source::ObjectAnEvent).then(|| bucket(document(case.shape, &block()[..1], 1)));
+        if let Some(port) = mock.transpose()?.or(minio.as_ref().map(Minio::port)) {
+            let port = if case.is_distant { mocks.distant(port)? } else { port };
+            trawl.set_env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}"));
+            trawl.set_env("AWS_ACCESS_KEY_ID", Minio::ACCESS_KEY);
+            trawl.set_env("AWS_SECRET_ACCESS_KEY", Minio::SECRET_KEY);
         }
         let place = match kind {
             Some("devnull") => json!({}),
@@ -108,13 +109,11 @@ impl<'a> Rig<'a> {
             json!({"id": "functions", "conf": {"functions": Vec::from_iter(function)}}),
             json!({"kind": "Lookup", "id": "owners.csv", "content": OWNERS}),
         ];
-        let collector = if let Some(minio) = self.minio.as_ref().filter(|_| source.is_s3()) {
-            put(minio, &first, &name(0))?;
-            match source {
-                Source::ObjectAnEvent => (1..copies).try_for_each(|copy| minio.copy_small(&name(0), &name(copy)))?,
-                _ => put(minio, &first, &format!("{folder}/0/[0-{}]", copies - 1))?,
-            }
-            collector("s3", json!({"bucket": minio.bucket(), "path": folder + "/"}))
+        let collector = if let Some(minio) = self.minio.as_ref().filter(|_| source.is_minio()) {
+            put(minio, &first, &format!("{folder}/[1-{copies}]/log"))?;
+            collector("s3", json!({"bucket": minio.bucket(), "path": folder + "/${copy}/"}))
+        } else if *source == Source::ObjectAnEvent {
+            collector("s3", json!({"bucket": "mock", "path": format!("{copies}/")}))
         } else if let Some((connection, series)) = self.database(&first, copies)? {
             objects.push(connection);
             collector(
@@ -122,7 +121,13 @@ impl<'a> Rig<'a> {
                 json!({"connectionId": "db", "query": format!("SELECT events.* FROM {series}, events")}),
             )
         } else {
-            (1..copies).for_each(|copy| drop(trawl.write(&name(copy), &text)));
+            // Links are far quicker to make and to remove.
+            for copy in 1..copies {
+                match copy % 1000 {
+                    0 => drop(trawl.write(&name(copy), &text)),
+                    place => fs::hard_link(trawl.path(&name(copy - place)), trawl.path(&name(copy)))?,
+                }
+            }
             files(&trawl.path(&folder))
         };
         let rulesets = Vec::from_iter((!matches!(source, Source::Postgres | Source::MySql)).then_some("rules"));
