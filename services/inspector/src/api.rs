@@ -5,22 +5,12 @@ use axum::http::{HeaderValue, Request};
 use tonic::Status;
 use tower::util::MapRequest;
 use trawl_proto::v1::*;
+use trawl_runtime::Channel;
 use trawl_runtime::auth::Caller;
-use trawl_runtime::{Channel, roomy};
-
-/// The most entries that a page of the API holds.
-pub const FULL_PAGE: u32 = 1000;
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 #[derive(Clone)]
 pub struct Api(Channel);
-
-macro_rules! clients {
-    ($($name:ident: $module:ident::$client:ident,)*) => {$(
-        pub fn $name(&self) -> $module::$client<Channel> {
-            roomy!($module::$client::new(self.0.clone()))
-        }
-    )*};
-}
 
 impl Api {
     pub fn new(gated: &Channel, token: &str) -> Result<Self, Status> {
@@ -33,16 +23,7 @@ impl Api {
         }))))
     }
 
-    clients! {
-        access: access_service_client::AccessServiceClient,
-        artifacts: artifact_service_client::ArtifactServiceClient,
-        cluster: cluster_service_client::ClusterServiceClient,
-        config: config_service_client::ConfigServiceClient,
-        jobs: job_service_client::JobServiceClient,
-        lake: lake_service_client::LakeServiceClient,
-        schedules: schedule_service_client::ScheduleServiceClient,
-        state: state_service_client::StateServiceClient,
-    }
+    trawl_runtime::clients!(0);
 
     /// Whose token this is, or UNAUTHENTICATED.
     pub async fn caller(&self) -> Result<Caller, Status> {
@@ -63,16 +44,13 @@ impl Api {
 
     /// All the objects of a kind in a group's draft, or of every kind if it is empty.
     pub async fn objects(&self, group: &str, kind: &str) -> Result<Vec<ConfigObject>, Status> {
-        let mut request =
+        let request =
             ListObjectsRequest { group: group.into(), kind: kind.into(), page_size: FULL_PAGE, ..Default::default() };
-        let mut objects = Vec::new();
-        loop {
-            let page = self.config().list_objects(request.clone()).await?.into_inner();
-            objects.extend(page.objects);
-            request.page_token = page.next_page_token;
-            if request.page_token.is_empty() {
-                return Ok(objects);
-            }
-        }
+        let fetch = |page_token| async {
+            let request = ListObjectsRequest { page_token, ..request.clone() };
+            let page = self.config().list_objects(request).await?.into_inner();
+            Ok((page.objects, page.next_page_token))
+        };
+        pages(usize::MAX, fetch).await
     }
 }

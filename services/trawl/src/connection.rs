@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use tokio::time::Instant;
-use trawl_proto::v1::artifact_service_client::ArtifactServiceClient;
-use trawl_proto::v1::config_service_client::ConfigServiceClient;
-use trawl_proto::v1::job_service_client::JobServiceClient;
-use trawl_proto::v1::schedule_service_client::ScheduleServiceClient;
-use trawl_runtime::{Channel, roomy};
+use tonic::Status;
+use tower::{BoxError, ServiceExt};
+use trawl_runtime::Channel;
 
 use crate::cli::Global;
 use crate::data_dir::{DataDir, Holder, Lock};
+use crate::executor_args::ExecutorArgs;
 use crate::exit::Usage;
-use crate::node::{ExecutorArgs, Node, Workers};
+use crate::node::Node;
 use crate::roles::{RoleArgs, variable};
+use crate::workers::Workers;
 
 /// How long a command waits for another to finish with the data directory.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Connection {
-    pub channel: Channel,
+    channel: Channel,
     pub group: String,
     node: Option<Node>,
     workers: Option<(Workers, Lock)>,
@@ -52,7 +52,7 @@ impl Connection {
     }
 
     async fn new(global: &Global, executor: Option<&ExecutorArgs>) -> anyhow::Result<Self> {
-        if let Some(url) = &global.server {
+        if let Some(url) = global.server.as_deref().filter(|url| !url.trim().is_empty()) {
             return Self::remote(global, url);
         }
         let data = DataDir::open(global.data_dir.as_deref())?;
@@ -72,7 +72,7 @@ impl Connection {
         };
         let node = Node::open(&data, global, &RoleArgs::default(), None).await?;
         let workers = match lock {
-            Some((executor, lock)) => Some((node.work(&data, &global.group, executor).await?, lock)),
+            Some((executor, lock)) => Some((Workers::start(&node, &data, &global.group, executor).await?, lock)),
             None => None,
         };
         Ok(Self { channel: node.channel(), group: global.group.clone(), node: Some(node), workers })
@@ -91,6 +91,7 @@ impl Connection {
         let url = if url.contains("://") { url.to_owned() } else { format!("{}://{url}", global.tls.scheme()) };
         let channel = Channel::with_tls(&url, token.trim(), &global.tls.load(false)?)
             .map_err(|error| Usage(format!("--server or TRAWL_TOKEN: {error}")))?;
+        let channel = Channel::new(channel.map_err(move |error| unanswered(&url, error)));
         Ok(Self { channel, group: global.group.clone(), node: None, workers: None })
     }
 
@@ -99,21 +100,7 @@ impl Connection {
         self.node.is_none()
     }
 
-    pub fn jobs(&self) -> JobServiceClient<Channel> {
-        roomy!(JobServiceClient::new(self.channel.clone()))
-    }
-
-    pub fn config(&self) -> ConfigServiceClient<Channel> {
-        roomy!(ConfigServiceClient::new(self.channel.clone()))
-    }
-
-    pub fn artifacts(&self) -> ArtifactServiceClient<Channel> {
-        ArtifactServiceClient::new(self.channel.clone())
-    }
-
-    pub fn schedules(&self) -> ScheduleServiceClient<Channel> {
-        roomy!(ScheduleServiceClient::new(self.channel.clone()))
-    }
+    trawl_runtime::clients!(channel);
 
     /// Returns only if this process can run no more jobs.
     pub async fn failure(&mut self) -> anyhow::Error {
@@ -134,4 +121,19 @@ impl Connection {
             node.flush().await;
         }
     }
+}
+
+/// Says which server a call did not reach, and what to try. Its source tells it from a server's own refusal.
+fn unanswered(url: &str, error: BoxError) -> Status {
+    let cause = anyhow::Chain::new(&*error).last().unwrap_or(&*error);
+    let advice = url.starts_with("https://").then(|| crate::tls::advice(&*error)).flatten();
+    let advice = advice.map(|advice| format!(". {advice}")).unwrap_or_default();
+    let mut status = Status::unavailable(format!("no answer from {url}: {cause}{advice}"));
+    status.set_source(error.into());
+    status
+}
+
+/// Makes a mutation safe to repeat.
+pub fn request_id() -> String {
+    uuid::Uuid::new_v4().to_string()
 }

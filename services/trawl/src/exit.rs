@@ -31,8 +31,9 @@ pub fn status(result: anyhow::Result<()>) -> i32 {
     let (message, status) = if let Some(status) = error.downcast_ref::<Status>() {
         let is_usage = matches!(status.code(), Code::InvalidArgument | Code::NotFound)
             || status.get_details_precondition_failure().is_some();
-        let cause = std::error::Error::source(status)
-            .map(|cause| format!(": {}", anyhow::Chain::new(cause).last().unwrap_or(cause)));
+        let cause = error.root_cause().to_string();
+        let is_news = std::error::Error::source(status).is_some() && !status.message().contains(&cause);
+        let cause = is_news.then(|| format!(": {cause}"));
         (format!("{}{}", status.message(), cause.unwrap_or_default()), if is_usage { 2 } else { 1 })
     } else if error.is::<Usage>() || error.is::<Problems>() {
         (error.to_string(), 2)

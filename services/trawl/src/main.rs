@@ -9,6 +9,7 @@ mod cli;
 mod connection;
 mod data_dir;
 mod duties;
+mod executor_args;
 mod exit;
 mod listener;
 mod logging;
@@ -22,6 +23,7 @@ mod signal;
 mod status;
 mod telemetry;
 mod tls;
+mod workers;
 
 use clap::Parser;
 

@@ -1,13 +1,12 @@
 //! The services of one process, and their way to one another and to the rest of a cluster.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tonic::Response;
 use tonic::service::RoutesBuilder;
-use tonic::{Response, Status};
 use trawl_artifact::Artifacts;
 use trawl_job_coordinator::{Coordinator, Options as CoordinatorOptions};
 use trawl_proto::v1::cluster_service_server::ClusterServiceServer;
@@ -17,74 +16,13 @@ use trawl_runtime::cluster::{Membership, Router, to_group};
 use trawl_runtime::{Channel, Peers, Shipper, Switchboard, persist};
 use trawl_scheduler::Scheduler;
 use trawl_state_store::{Database, Store};
-use trawl_task_executor::{Executor, Policy};
+use trawl_task_executor::{Executor, Options};
 
 use crate::cli::Global;
 use crate::data_dir::DataDir;
+use crate::executor_args::ExecutorArgs;
 use crate::roles::{RoleArgs, variable};
 use crate::status::Reporter;
-
-/// What the operator of an executor allows, whatever a configuration says.
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Executor")]
-pub struct ExecutorArgs {
-    /// Honour `rejectUnauthorized: false`
-    #[arg(long, env = "TRAWL_ALLOW_INSECURE_TLS")]
-    allow_insecure_tls: bool,
-    /// Let collectors call link-local and cloud metadata addresses
-    #[arg(long, env = "TRAWL_ALLOW_METADATA_ADDRESSES")]
-    allow_metadata_addresses: bool,
-    /// Let a server run script collectors and custom commands, as its own user. `trawl run` always does
-    #[arg(long, env = "TRAWL_ALLOW_SCRIPTS")]
-    allow_scripts: bool,
-    /// Trust the certificate authorities in this PEM file too
-    #[arg(long, env = "TRAWL_CA_FILE", value_name = "FILE", value_delimiter = ',')]
-    ca_file: Vec<PathBuf>,
-    /// Show this environment variable to expressions, in `C.env`
-    #[arg(long, env = "TRAWL_EXPOSE_ENV", value_name = "NAME", value_delimiter = ',')]
-    expose_env: Vec<String>,
-}
-
-impl ExecutorArgs {
-    /// Whether any of them is set.
-    pub fn any(&self) -> bool {
-        self.allow_insecure_tls
-            || self.allow_metadata_addresses
-            || self.allow_scripts
-            || !self.ca_file.is_empty()
-            || !self.expose_env.is_empty()
-    }
-
-    pub fn options(
-        &self,
-        id: &str,
-        data: &DataDir,
-        group: &str,
-        has_stdout: bool,
-        is_embedded: bool,
-    ) -> trawl_task_executor::Options {
-        let policy = Policy {
-            allow_insecure_tls: self.allow_insecure_tls,
-            allow_metadata_addresses: self.allow_metadata_addresses,
-            allow_scripts: self.allow_scripts || has_stdout,
-            ca_files: self.ca_file.clone(),
-            private_paths: data.private_paths(),
-            spill_dir: data.private("spill"),
-            // A cluster's executors do not share their data directories.
-            default_lake: is_embedded.then(|| data.root().join("lake").to_string_lossy().into()),
-            dead_letter_dir: is_embedded.then(|| data.root().join("dead-letters")),
-        };
-        let exposed_env =
-            self.expose_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?.into()))).collect();
-        trawl_task_executor::Options {
-            id: id.to_owned(),
-            group: group.to_owned(),
-            policy: Arc::new(policy),
-            exposed_env,
-            has_stdout,
-        }
-    }
-}
 
 pub struct Node {
     pub membership: Membership,
@@ -161,16 +99,14 @@ impl Node {
         executor: &ExecutorArgs,
         drain: CancellationToken,
     ) -> JoinHandle<()> {
-        let options = executor.options(self.membership.id(), data, group, self.is_one_run, self.is_embedded());
+        let options = Options {
+            id: self.membership.id().to_owned(),
+            group: group.to_owned(),
+            policy: Arc::new(executor.policy(data, self.is_one_run, self.is_embedded())),
+            exposed_env: executor.exposed_env(),
+            has_stdout: self.is_one_run,
+        };
         tokio::spawn(Executor::new(self.peers_of(group), self.shipper.clone(), options).run(drain))
-    }
-
-    /// Starts a command's own orchestrator and executor. The caller must hold the data directory's lock.
-    pub async fn work(&self, data: &DataDir, group: &str, executor: &ExecutorArgs) -> anyhow::Result<Workers> {
-        let (drain, stop) = (CancellationToken::new(), CancellationToken::new());
-        let orchestrator = tokio::spawn(self.coordinator.lead(group, "trawl run", stop.clone()).await?);
-        let executor = self.execute(data, group, executor, drain.clone());
-        Ok(Workers { drain, stop, executor, orchestrator: Some(orchestrator) })
     }
 
     /// Removes a few of the artifacts that are due.
@@ -211,35 +147,4 @@ async fn open_store(data: &DataDir, global: &Global, args: &RoleArgs) -> anyhow:
         None => open(&Database::Sqlite(data.private("trawl.db"))).await?,
     };
     Ok(store.in_environment(global.environment.as_deref().unwrap_or_default()))
-}
-
-/// A command's orchestrator and its executor.
-pub struct Workers {
-    drain: CancellationToken,
-    stop: CancellationToken,
-    executor: JoinHandle<()>,
-    orchestrator: Option<JoinHandle<Result<(), Status>>>,
-}
-
-impl Workers {
-    /// Returns only if the orchestrator cannot go on.
-    pub async fn failure(&mut self) -> anyhow::Error {
-        let Some(orchestrator) = &mut self.orchestrator else { return std::future::pending().await };
-        let ended = orchestrator.await;
-        self.orchestrator = None;
-        match ended {
-            Ok(ended) => ended.err().unwrap_or_else(|| Status::cancelled("the orchestrator has stopped")).into(),
-            Err(panic) => panic.into(),
-        }
-    }
-
-    /// The executor checkpoints and hands back its tasks, and then the orchestrator records that.
-    pub async fn stop(self) {
-        self.drain.cancel();
-        let _ = self.executor.await;
-        self.stop.cancel();
-        if let Some(orchestrator) = self.orchestrator {
-            let _ = tokio::time::timeout(Duration::from_millis(500), orchestrator).await;
-        }
-    }
 }

@@ -12,9 +12,10 @@ use trawl_runtime::auth::ServerTokens;
 
 use crate::cli::Global;
 use crate::data_dir::{DataDir, Holder, Lock};
+use crate::executor_args::ExecutorArgs;
 use crate::exit::Usage;
 use crate::listener::{Listener, ListenerArgs};
-use crate::node::{ExecutorArgs, Node};
+use crate::node::Node;
 use crate::roles::{RoleArgs, variable};
 
 /// In a cluster, how long a process that is stopping keeps its offices for the sake of its own executor's drain.

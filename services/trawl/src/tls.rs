@@ -1,7 +1,10 @@
 //! The TLS flags, which servers and commands share.
 
+use std::error::Error;
+use std::io;
 use std::path::PathBuf;
 
+use rustls::CertificateError::{BadSignature, UnknownIssuer};
 use trawl_runtime::{Tls, TlsFiles};
 
 use crate::exit::Usage;
@@ -41,5 +44,21 @@ impl TlsArgs {
         let identity = self.tls_cert.clone().zip(self.tls_key.clone());
         Tls::new(TlsFiles { identity, authorities: self.tls_ca.clone(), client_auth })
             .map_err(|error| Usage(error.to_string()))
+    }
+}
+
+/// What to try after a call over TLS has failed with `error`.
+pub fn advice(error: &(dyn Error + 'static)) -> Option<&'static str> {
+    let mut causes = anyhow::Chain::new(error);
+    // In TLS 1.3 a client hears of a refusal only after its side of the handshake, often as a mere closed connection.
+    if !causes.clone().any(|cause| cause.is::<tonic::ConnectError>()) {
+        return Some("If the server asks for a client certificate, give --tls-cert and --tls-key from its authority");
+    }
+    match causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref())? {
+        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
+            Some("Give --tls-ca the authority that signed the server's certificate")
+        }
+        rustls::Error::InvalidMessage(_) => Some("If the server has no TLS, use http://"),
+        _ => None,
     }
 }

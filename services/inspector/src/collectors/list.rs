@@ -8,9 +8,9 @@ use tonic::Status;
 use trawl_model::Kind;
 use trawl_proto::v1::{ConfigStage, Job, JobMode, JobState, ListJobsRequest, Role};
 use trawl_proto::{millis, now_ms};
+use trawl_runtime::request::FULL_PAGE;
 
 use super::Collector;
-use crate::api::FULL_PAGE;
 use crate::fields::query;
 use crate::view::layout::{Page, Section};
 use crate::view::{Tone, parts, words};

@@ -30,7 +30,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(stored: ConfigObject) -> Self {
-        Self { body: serde_json::from_str(&stored.json).unwrap_or_default(), stored }
+        Self { body: config::body(&stored), stored }
     }
 
     /// The one that the address names. Jobs and state outlive a collector, so it need not be stored.

@@ -6,10 +6,10 @@ use maud::{Markup, html};
 use tonic::Status;
 use trawl_proto::v1::{Job, JobCategory, JobMode, ListJobsRequest, Role};
 use trawl_proto::{now_ms, timestamp};
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::coverage::{self, Fate, Stretch};
 use super::{Collector, list};
-use crate::api::FULL_PAGE;
 use crate::fields::query;
 use crate::jobs;
 use crate::view::chart::{self, Scale};
@@ -64,7 +64,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
 
 /// The collector's jobs of one category that were created after `since`, newest first.
 async fn slot_jobs(visit: &Visit, category: JobCategory, since: i64) -> Result<Vec<Job>, Status> {
-    let mut request = ListJobsRequest {
+    let request = ListJobsRequest {
         group: visit.group.clone(),
         collector: visit.param("id").into(),
         category: category.into(),
@@ -72,15 +72,11 @@ async fn slot_jobs(visit: &Visit, category: JobCategory, since: i64) -> Result<V
         page_size: FULL_PAGE,
         ..Default::default()
     };
-    let mut jobs = Vec::new();
-    loop {
-        let page = visit.api.list_jobs(request.clone()).await?;
-        jobs.extend(page.jobs);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() || jobs.len() >= MAX_JOBS {
-            return Ok(jobs);
-        }
-    }
+    let fetch = |page_token| async {
+        let page = visit.api.list_jobs(ListJobsRequest { page_token, ..request.clone() }).await?;
+        Ok((page.jobs, page.next_page_token))
+    };
+    pages(MAX_JOBS, fetch).await
 }
 
 fn range(stretch: &Stretch) -> String {

@@ -3,17 +3,13 @@
 use std::sync::Arc;
 
 use maud::html;
-use serde_json::Value;
 use trawl_model::Kind;
-use trawl_proto::v1::{ConfigObject, ListObjectsRequest, Role};
+use trawl_proto::v1::{ListObjectsRequest, Role};
 
+use super::body;
 use crate::view::layout::{Page, Section};
 use crate::view::parts;
 use crate::visit::{Answer, Visit, download};
-
-fn body(object: &ConfigObject) -> Value {
-    serde_json::from_str(&object.json).unwrap_or_default()
-}
 
 pub async fn show(visit: Arc<Visit>) -> Answer {
     let (kind, page_token) = (visit.fields.text("kind"), visit.fields.text("page").into());

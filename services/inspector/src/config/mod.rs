@@ -7,11 +7,16 @@ pub mod list;
 pub mod saving;
 
 use maud::{Markup, html};
+use serde_json::Value;
 use trawl_proto::v1::{ConfigObject, ConfigStage, Role};
 
 use crate::fields::query;
 use crate::view::{Tone, parts};
 use crate::visit::Visit;
+
+pub fn body(object: &ConfigObject) -> Value {
+    serde_json::from_str(&object.json).unwrap_or_default()
+}
 
 pub fn stage(object: &ConfigObject) -> Markup {
     match object.stage() {

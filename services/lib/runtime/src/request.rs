@@ -34,9 +34,27 @@ pub fn required<'a>(field: &str, value: &'a str) -> Result<&'a str, Status> {
     }
 }
 
+/// The most entries that a page holds.
+pub const FULL_PAGE: u32 = 1000;
+
+/// For a client, the first `limit` entries of a listing. `fetch` takes a page's token, and gives its entries and the next token.
+pub async fn pages<T, F>(limit: usize, fetch: impl Fn(String) -> F) -> Result<Vec<T>, Status>
+where
+    F: Future<Output = Result<(Vec<T>, String), Status>>,
+{
+    let (mut entries, mut token) = fetch(String::new()).await?;
+    while !token.is_empty() && entries.len() < limit {
+        let (more, next) = fetch(token).await?;
+        entries.extend(more);
+        token = next;
+    }
+    entries.truncate(limit);
+    Ok(entries)
+}
+
 /// The number of entries on a page.
 pub fn page_size(asked: u32) -> usize {
-    if asked == 0 { 100 } else { asked.min(1000) as usize }
+    if asked == 0 { 100 } else { asked.min(FULL_PAGE) as usize }
 }
 
 /// Where a page starts. `None` is the first page.

@@ -72,8 +72,9 @@ pub async fn list(mut reader: Reader, request: ListObjectsRequest) -> Result<Lis
 
 pub async fn diff(mut reader: Reader, request: DiffConfigRequest) -> Result<DiffConfigResponse> {
     let (head, size) = (reader.head, request::page_size(request.page_size));
-    let from = request.from_version.map_or(Ok(head.latest), |number| head.version(number))?;
+    // Where neither exists, the error names the version that is being looked at.
     let to = head.version_or_draft(request.to_version)?;
+    let from = request.from_version.map_or(Ok(head.latest), |number| head.version(number))?;
     let rows = reader.differing([from, to], &start(&request.page_token)?, size as i64 + 1).await?;
     let names: Vec<_> = rows.iter().map(|(name, _)| name).collect();
     let versions = [reader.named(from, names.clone()).await?, reader.named(to, names).await?];

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde_json::json;
 use trawl_proto::v1::{DeleteArtifactsRequest, DownloadArtifactsRequest, ListArtifactsRequest, ReadArtifactRequest};
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::print;
-use crate::connection::Connection;
+use crate::connection::{Connection, request_id};
 use crate::exit::Usage;
 use crate::say;
 
 #[derive(clap::Args)]
 pub struct Artifacts {
+    /// The job's id
     id: String,
     /// Print this file, such as status.json or logs/task/tasklog.log
     #[arg(group = "action")]
@@ -43,13 +45,13 @@ impl Artifacts {
         } else if let Some(file) = self.download {
             save(connection, &job_id, &file.unwrap_or_else(|| format!("{job_id}.tar.gz").into())).await?;
         } else if self.delete {
-            let request = DeleteArtifactsRequest { job_id: job_id.clone(), request_id: print::request_id() };
+            let request = DeleteArtifactsRequest { job_id: job_id.clone(), request_id: request_id() };
             artifacts.delete_artifacts(request).await?;
             say!("job {job_id}: artifacts deleted");
         } else {
-            let files = print::pages(usize::MAX, async |page_token| {
-                let request = ListArtifactsRequest { job_id: job_id.clone(), page_size: print::PAGE, page_token };
-                let page = artifacts.list_artifacts(request).await?.into_inner();
+            let files = pages(usize::MAX, async |page_token| {
+                let request = ListArtifactsRequest { job_id: job_id.clone(), page_size: FULL_PAGE, page_token };
+                let page = connection.artifacts().list_artifacts(request).await?.into_inner();
                 Ok((page.artifacts, page.next_page_token))
             });
             let rows: Vec<_> = files.await?.iter().map(|file| json!({"path": file.path, "size": file.size})).collect();

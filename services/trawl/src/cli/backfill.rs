@@ -5,9 +5,9 @@ use trawl_proto::v1::{BackfillRequest, Job, JobState, WatchJobRequest};
 
 use super::summary::summary;
 use super::{Global, print};
-use crate::connection::Connection;
+use crate::connection::{Connection, request_id};
+use crate::executor_args::ExecutorArgs;
 use crate::exit::Reported;
-use crate::node::ExecutorArgs;
 use crate::say;
 
 /// Collect a past range with a stored collector, a job to each slot, without touching its state
@@ -41,7 +41,7 @@ impl Backfill {
 
     async fn call(self, connection: &mut Connection) -> anyhow::Result<()> {
         let (Self { id: collector, from, to, detach, .. }, shutdown) = (self, crate::signal::shutdown()?);
-        let (group, request_id) = (connection.group.clone(), print::request_id());
+        let (group, request_id) = (connection.group.clone(), request_id());
         let request = BackfillRequest { group, collector, from, to, request_id };
         let ids = connection.schedules().backfill(request).await?.into_inner().job_ids;
         let all = print::count(ids.len() as u64, "job");

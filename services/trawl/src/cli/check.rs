@@ -9,7 +9,7 @@ use trawl_task_executor::test_connection;
 use super::Global;
 use super::files::{self, Placeholders};
 use crate::data_dir::DataDir;
-use crate::node::ExecutorArgs;
+use crate::executor_args::ExecutorArgs;
 use crate::say;
 
 /// Check configuration files, without running or storing anything
@@ -52,7 +52,7 @@ impl Check {
         let (catalog, env) = (Catalog::ready(&objects)?, Env::default());
         anyhow::ensure!(!catalog.connections.is_empty(), "there is no Connection in these files");
         env.set_secrets(catalog.secrets.clone());
-        let policy = self.executor.options("", &DataDir::open(global.data_dir.as_deref())?, "", true, true).policy;
+        let policy = self.executor.policy(&DataDir::open(global.data_dir.as_deref())?, true, true);
         let mut failed = 0;
         for (id, connection) in &catalog.connections {
             let result = test_connection(connection, &env, &policy).await;

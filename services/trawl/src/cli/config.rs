@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use trawl_proto::v1::*;
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::{Global, print};
 use crate::connection::Connection;
@@ -98,12 +99,12 @@ fn heading(change: &ConfigChange) -> String {
 }
 
 async fn diff(connection: &Connection, from_version: Option<u64>, to_version: u64, json: bool) -> anyhow::Result<()> {
-    let changes = print::pages(usize::MAX, async |page_token| {
+    let changes = pages(usize::MAX, async |page_token| {
         let request = DiffConfigRequest {
             group: connection.group.clone(),
             from_version,
             to_version,
-            page_size: print::PAGE,
+            page_size: FULL_PAGE,
             page_token,
         };
         let page = connection.config().diff_config(request).await?.into_inner();
@@ -120,8 +121,8 @@ async fn diff(connection: &Connection, from_version: Option<u64>, to_version: u6
 }
 
 async fn log(connection: &Connection, listing: print::Listing) -> anyhow::Result<()> {
-    let rows = print::pages(listing.limit(), async |page_token| {
-        let request = ListConfigVersionsRequest { group: connection.group.clone(), page_size: print::PAGE, page_token };
+    let rows = pages(listing.limit(), async |page_token| {
+        let request = ListConfigVersionsRequest { group: connection.group.clone(), page_size: FULL_PAGE, page_token };
         let page = connection.config().list_config_versions(request).await?.into_inner();
         let row = |version: ConfigVersion| {
             json!({

@@ -7,18 +7,17 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use trawl_model::Kind;
 use trawl_model::job::Upkeep;
-use trawl_proto::v1::lake_service_client::LakeServiceClient;
 use trawl_proto::v1::{
     ConfigFile, DatasetSummary, ExpireDatasetsRequest, Job, ListDatasetsRequest, ListObjectsRequest,
     RebuildDatasetRequest,
 };
-use trawl_runtime::{Channel, roomy};
+use trawl_runtime::request::FULL_PAGE;
 
 use super::follow::{follow, verdict};
-use super::summary::size;
+use super::print::size;
 use super::{Global, files, print};
 use crate::connection::Connection;
-use crate::node::ExecutorArgs;
+use crate::executor_args::ExecutorArgs;
 use crate::say;
 
 /// Look after the Lake's datasets
@@ -38,10 +37,6 @@ pub enum DatasetCommand {
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
-}
-
-fn client(connection: &Connection) -> LakeServiceClient<Channel> {
-    roomy!(LakeServiceClient::new(connection.channel.clone()))
 }
 
 impl DatasetCommand {
@@ -65,7 +60,7 @@ async fn rebuild(
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
     let request = RebuildDatasetRequest { group: connection.group.clone(), dataset, files };
-    let job = client(connection).rebuild_dataset(request).await?.into_inner().job;
+    let job = connection.lake().rebuild_dataset(request).await?.into_inner().job;
     follow_all(connection, Vec::from_iter(job), shutdown).await
 }
 
@@ -76,7 +71,7 @@ pub async fn expire_if_set(
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
     let (group, kind) = (connection.group.clone(), Kind::Dataset.to_string());
-    let request = ListObjectsRequest { group, kind, page_size: print::PAGE, ..Default::default() };
+    let request = ListObjectsRequest { group, kind, page_size: FULL_PAGE, ..Default::default() };
     let stored = connection.config().list_objects(request).await?.into_inner().objects;
     let mut texts = files.iter().map(|file| &file.text).chain(stored.iter().map(|object| &object.json));
     if texts.any(|text| text.contains("retentionPeriodInDays")) {
@@ -92,7 +87,7 @@ async fn expire(
     shutdown: &CancellationToken,
 ) -> anyhow::Result<()> {
     let request = ExpireDatasetsRequest { group: connection.group.clone(), files };
-    let jobs = client(connection).expire_datasets(request).await?.into_inner().jobs;
+    let jobs = connection.lake().expire_datasets(request).await?.into_inner().jobs;
     follow_all(connection, jobs, shutdown).await
 }
 
@@ -111,7 +106,7 @@ async fn follow_all(connection: &mut Connection, jobs: Vec<Job>, shutdown: &Canc
 
 async fn summaries(connection: &Connection) -> anyhow::Result<Vec<DatasetSummary>> {
     let request = ListDatasetsRequest { group: connection.group.clone() };
-    Ok(client(connection).list_datasets(request).await?.into_inner().datasets)
+    Ok(connection.lake().list_datasets(request).await?.into_inner().datasets)
 }
 
 /// Lists the stored datasets, given as their ids and bodies, and those that only runs have named.

@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 use trawl_proto::v1::{GetJobRequest, Job, JobState, WatchJobRequest};
 use trawl_runtime::is_passing;
 
-use super::summary::{size, summary};
+use super::print::size;
+use super::summary::summary;
 use crate::connection::Connection;
 use crate::exit::Reported;
 use crate::say;

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use trawl_model::import;
 use trawl_proto::v1::SetStateRequest;
-use trawl_proto::v1::state_service_client::StateServiceClient;
 use walkdir::WalkDir;
 
 use super::print::count;
@@ -44,7 +43,7 @@ impl Import {
         // State comes first, so that files are never there without it.
         if !import.states.is_empty() {
             let connection = Connection::open(global).await?;
-            let mut states = trawl_runtime::roomy!(StateServiceClient::new(connection.channel.clone()));
+            let mut states = connection.state();
             for (collector, json) in import.states.clone() {
                 let group = connection.group.clone();
                 states.set_state(SetStateRequest { group, collector, json, ..Default::default() }).await?;

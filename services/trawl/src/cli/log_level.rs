@@ -1,7 +1,6 @@
 //! `trawl log-level`.
 
 use serde_json::json;
-use trawl_proto::v1::cluster_service_client::ClusterServiceClient;
 use trawl_proto::v1::{GetLogLevelsRequest, SetLogLevelRequest};
 
 use super::{Global, print};
@@ -19,7 +18,7 @@ pub struct LogLevels {
 
 impl LogLevels {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
-        let mut client = ClusterServiceClient::new(Connection::to_server(global).await?.channel);
+        let mut client = Connection::to_server(global).await?.cluster();
         if let Some((channel, level)) = self.channel.zip(self.level) {
             client.set_log_level(SetLogLevelRequest { channel, level }).await?;
         }

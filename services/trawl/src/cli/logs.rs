@@ -14,6 +14,7 @@ use crate::connection::Connection;
 
 #[derive(clap::Args)]
 pub struct Logs {
+    /// The job's id
     id: String,
     /// Go on printing new lines until the job ends
     #[arg(long, short)]

@@ -11,6 +11,7 @@ mod follow;
 mod generate;
 mod import;
 mod job;
+mod job_list;
 mod log_level;
 mod logs;
 mod objects;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use trawl_model::Kind;
 use trawl_proto::v1::{ConfigObject, DeleteObjectRequest, GetObjectRequest, ListObjectsRequest};
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::{Global, config, dataset, print};
 use crate::connection::Connection;
@@ -10,7 +11,7 @@ use crate::connection::Connection;
 /// Some of a group's stored objects.
 #[derive(clap::Args)]
 struct Selection {
-    /// collector, ruleset, pipeline, routes, hmacfunction, destination, storagelocation, dataset, secret, variable or group; or all, with no id
+    /// collector, ruleset, pipeline, routes, lookup, hmacfunction, connection, destination, storagelocation, dataset, secret, variable or group; or all, with no id
     kind: String,
     /// One object's id
     id: Option<String>,
@@ -27,16 +28,16 @@ impl Selection {
             return Ok(Vec::from_iter(found.into_inner().object));
         }
         let kind = if kind.eq_ignore_ascii_case("all") { String::new() } else { kind };
-        let request = ListObjectsRequest { group, kind, version, page_size: print::PAGE, ..Default::default() };
-        print::pages(usize::MAX, async |page_token| {
+        let request = ListObjectsRequest { group, kind, version, page_size: FULL_PAGE, ..Default::default() };
+        let all = pages(usize::MAX, async |page_token| {
             let page = connection
                 .config()
                 .list_objects(ListObjectsRequest { page_token, ..request.clone() })
                 .await?
                 .into_inner();
             Ok((page.objects, page.next_page_token))
-        })
-        .await
+        });
+        Ok(all.await?)
     }
 }
 

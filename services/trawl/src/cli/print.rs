@@ -3,12 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use bytesize::ByteSize;
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
 use serde_json::Value;
-
-/// The most entries that a page of the API holds.
-pub const PAGE: u32 = 1000;
 
 /// The options of a listing that can grow long.
 #[derive(clap::Args)]
@@ -25,21 +23,6 @@ impl Listing {
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(if self.json { usize::MAX } else { 50 })
     }
-}
-
-/// The first `limit` entries of a listing. `fetch` takes a page's token, and gives its entries and the next token.
-pub async fn pages<T>(
-    limit: usize,
-    mut fetch: impl AsyncFnMut(String) -> anyhow::Result<(Vec<T>, String)>,
-) -> anyhow::Result<Vec<T>> {
-    let (mut entries, mut token) = fetch(String::new()).await?;
-    while !token.is_empty() && entries.len() < limit {
-        let (more, next) = fetch(token).await?;
-        entries.extend(more);
-        token = next;
-    }
-    entries.truncate(limit);
-    Ok(entries)
 }
 
 /// The last word of an enum's value in the API: `saved` for `CONFIG_STAGE_SAVED`.
@@ -84,7 +67,6 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
-/// Makes a mutation safe to repeat.
-pub fn request_id() -> String {
-    uuid::Uuid::new_v4().to_string()
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
 }

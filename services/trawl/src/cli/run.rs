@@ -12,12 +12,15 @@ use super::files::{self, Placeholders};
 use super::follow::{follow, verdict};
 use super::{Global, dataset, print, summary};
 use crate::connection::Connection;
+use crate::executor_args::ExecutorArgs;
 use crate::exit::{Reported, Usage};
-use crate::node::ExecutorArgs;
 use crate::say;
 
 /// Run a collector once
 #[derive(clap::Args)]
+#[command(override_usage = "trawl run [OPTIONS] <PATH>...
+       trawl run [OPTIONS] --from <WHERE>
+       trawl run [OPTIONS] --collector <ID>")]
 pub struct Run {
     /// Files or folders of JSON or YAML: a collector and what it uses
     #[arg(value_name = "PATH", required_unless_present_any = ["from", "collector"])]
@@ -82,6 +85,7 @@ impl Run {
         if self.before_pipeline && self.mode.or(configured) != Some(Mode::Preview) {
             return Err(Usage("--before-pipeline goes with --mode preview".into()).into());
         }
+        let absent = self.output.as_ref().map(PathBuf::from).filter(|folder| !folder.exists());
         let run = v1::Run {
             group: global.group.clone(),
             collector: id,
@@ -107,12 +111,20 @@ impl Run {
                 .unwrap_or_else(|| Err(anyhow::anyhow!("interrupted"))),
         };
         connection.stop_work().await;
+        // A destination's id that is mistyped is taken for a folder.
+        if let Some(folder) = absent.and_then(|folder| folder.canonicalize().ok()) {
+            say!("  output   the new folder {}", folder.display());
+        }
         result
     }
 
     /// The run's objects with their placeholders filled, and its collector's id if that is known.
     fn objects(&self) -> anyhow::Result<(Vec<Object>, String)> {
-        let mut objects = files::read(&self.paths)?;
+        let mut objects = files::read(&self.paths).map_err(|problems| {
+            let may_be_events = self.from.is_none() && files::read_all(&self.paths).0.is_empty();
+            let hint = "\nA PATH is configuration. To collect the events in a file or folder, give it with --from.";
+            Usage(format!("{problems}{}", if may_be_events { hint } else { "" }))
+        })?;
         self.placeholders.fill(&mut objects)?;
         let mut id = self.collector.clone();
         if let Some(from) = &self.from {

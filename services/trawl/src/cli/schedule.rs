@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use trawl_proto::v1::{Job, ListSchedulesRequest, PreviewScheduleRequest};
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::{Global, print};
 use crate::connection::Connection;
@@ -36,12 +37,12 @@ pub enum ScheduleCommand {
 impl ScheduleCommand {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         let connection = Connection::open(global).await?;
-        let (mut schedules, group) = (connection.schedules(), connection.group.clone());
+        let group = connection.group.clone();
         match self {
             Self::List(listing) => {
-                let all = print::pages(listing.limit(), async |page_token| {
-                    let request = ListSchedulesRequest { group: group.clone(), page_size: print::PAGE, page_token };
-                    let page = schedules.list_schedules(request).await?.into_inner();
+                let all = pages(listing.limit(), async |page_token| {
+                    let request = ListSchedulesRequest { group: group.clone(), page_size: FULL_PAGE, page_token };
+                    let page = connection.schedules().list_schedules(request).await?.into_inner();
                     Ok((page.schedules, page.next_page_token))
                 });
                 let rows = all.await?.into_iter().map(|schedule| {
@@ -66,10 +67,12 @@ impl ScheduleCommand {
                 let [collector, cron, timezone, after] =
                     [collector, cron, timezone, after].map(Option::unwrap_or_default);
                 let request = PreviewScheduleRequest { group, collector, cron, timezone, after, count };
-                let rows = schedules.preview_schedule(request).await?.into_inner().runs.into_iter().map(|run| {
-                    let [time, earliest, latest] = [run.time, run.earliest, run.latest].map(|t| Some(t?.to_string()));
-                    json!({"time": time, "localTime": run.local_time, "earliest": earliest, "latest": latest})
-                });
+                let rows =
+                    connection.schedules().preview_schedule(request).await?.into_inner().runs.into_iter().map(|run| {
+                        let [time, earliest, latest] =
+                            [run.time, run.earliest, run.latest].map(|t| Some(t?.to_string()));
+                        json!({"time": time, "localTime": run.local_time, "earliest": earliest, "latest": latest})
+                    });
                 let columns =
                     [("TIME", "/time"), ("LOCAL", "/localTime"), ("EARLIEST", "/earliest"), ("LATEST", "/latest")];
                 print::listing(json, &rows.collect::<Vec<_>>(), &columns)?;

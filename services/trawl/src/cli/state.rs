@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use serde_json::{Value, json};
-use trawl_proto::v1::state_service_client::StateServiceClient;
 use trawl_proto::v1::{DeleteStateRequest, GetStateRequest, ListStateHistoryRequest, SetStateRequest};
+use trawl_runtime::request::FULL_PAGE;
 
 use super::{Global, print};
 use crate::connection::Connection;
@@ -33,8 +33,8 @@ pub enum StateCommand {
 
 impl StateCommand {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
-        let Connection { channel, group, .. } = &Connection::open(global).await?;
-        let (mut states, group) = (trawl_runtime::roomy!(StateServiceClient::new(channel.clone())), group.clone());
+        let connection = Connection::open(global).await?;
+        let (mut states, group) = (connection.state(), connection.group.clone());
         match self {
             Self::Get { collector } => {
                 let found =
@@ -56,7 +56,7 @@ impl StateCommand {
                 drop(states.delete_state(DeleteStateRequest { group, collector, ..Default::default() }).await?)
             }
             Self::History { collector, json } => {
-                let request = ListStateHistoryRequest { group, collector, page_size: 1000, ..Default::default() };
+                let request = ListStateHistoryRequest { group, collector, page_size: FULL_PAGE, ..Default::default() };
                 let rows = states.list_state_history(request).await?.into_inner().states.into_iter().map(|value| {
                     let (state, job) = (
                         serde_json::from_str(&value.json).unwrap_or(Value::Null),

@@ -1,7 +1,6 @@
 //! `trawl status`: the Leader, and each group's orchestrator and executors.
 
 use serde_json::{Value, json};
-use trawl_proto::v1::cluster_service_client::ClusterServiceClient;
 use trawl_proto::v1::{GetStatusRequest, GetStatusResponse, GroupStatus, Member};
 use trawl_runtime::cluster::role_name;
 
@@ -19,13 +18,17 @@ pub struct ShowStatus {
 impl ShowStatus {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         let connection = Connection::to_server(global).await?;
-        let status = ClusterServiceClient::new(connection.channel).get_status(GetStatusRequest {}).await?.into_inner();
+        let status = connection.cluster().get_status(GetStatusRequest {}).await?.into_inner();
         if self.json {
             return Ok(print::lines([to_json(&status)])?);
         }
         print::lines([match status.leader_absence.as_str() {
             "" => format!("Leader: present (coordinator {}, scheduler {})", status.coordinator, status.scheduler),
             reason => format!("Leader: absent, since {reason}"),
+        }])?;
+        print::lines([match status.database_fault.as_str() {
+            "" => "Database: answering".into(),
+            fault => format!("Database: not answering, so all work waits ({fault})"),
         }])?;
         for group in &status.groups {
             print::lines(["".into(), headline(group)])?;
@@ -93,7 +96,8 @@ fn to_json(status: &GetStatusResponse) -> Value {
     });
     json!({
         "coordinator": given(&status.coordinator), "scheduler": given(&status.scheduler),
-        "leaderAbsence": given(&status.leader_absence), "groups": Value::from_iter(groups),
+        "leaderAbsence": given(&status.leader_absence), "databaseFault": given(&status.database_fault),
+        "groups": Value::from_iter(groups),
         "members": Value::from_iter(status.members.iter().map(|one| member(one, Value::from))),
     })
 }

@@ -1,15 +1,10 @@
 //! How a job went, in a few lines for a person.
 
-use bytesize::ByteSize;
 use indicatif::HumanCount;
 use trawl_proto::millis;
 use trawl_proto::v1::{Job, JobMode, JobState};
 
-use super::print::{count, plain};
-
-pub fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
-}
+use super::print::{count, plain, size};
 
 /// `status` is the word for how it stands.
 pub fn summary(job: &Job, status: &str) -> String {

@@ -1,9 +1,9 @@
 //! `trawl token`.
 
 use serde_json::json;
-use trawl_proto::v1::access_service_client::AccessServiceClient;
 use trawl_proto::v1::*;
 use trawl_runtime::auth::role_name;
+use trawl_runtime::request::{FULL_PAGE, pages};
 
 use super::{Global, print};
 use crate::connection::Connection;
@@ -45,21 +45,24 @@ fn role(name: &str) -> Result<Role, &'static str> {
 impl TokenCommand {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         let connection = Connection::open(global).await?;
-        let mut access = AccessServiceClient::new(connection.channel.clone());
         match self {
             Self::Create { name, role } => {
                 let request = CreateTokenRequest { name, role: role.into(), ..Default::default() };
-                print::lines([access.create_token(request).await?.into_inner().secret])?;
+                print::lines([connection.access().create_token(request).await?.into_inner().secret])?;
                 say!("this {} token cannot be shown again; its holder sets it as TRAWL_TOKEN", role_name(role));
             }
             Self::Revoke { name } => {
-                access.revoke_token(RevokeTokenRequest { name: name.clone(), ..Default::default() }).await?;
+                connection
+                    .access()
+                    .revoke_token(RevokeTokenRequest { name: name.clone(), ..Default::default() })
+                    .await?;
                 say!("the token `{name}` is revoked");
             }
             Self::List { json } => {
-                let tokens = print::pages(usize::MAX, async |page_token| {
-                    let page = access
-                        .list_tokens(ListTokensRequest { page_size: print::PAGE, page_token })
+                let tokens = pages(usize::MAX, async |page_token| {
+                    let page = connection
+                        .access()
+                        .list_tokens(ListTokensRequest { page_size: FULL_PAGE, page_token })
                         .await?
                         .into_inner();
                     Ok((page.tokens, page.next_page_token))
@@ -72,13 +75,13 @@ impl TokenCommand {
                 print::listing(json, &Vec::from_iter(tokens.await?.iter().map(row)), &columns)?;
             }
             Self::Audit { name, listing } => {
-                let entries = print::pages(listing.limit(), async |page_token| {
+                let entries = pages(listing.limit(), async |page_token| {
                     let request = ListAuditEntriesRequest {
                         caller: name.clone().unwrap_or_default(),
-                        page_size: print::PAGE,
+                        page_size: FULL_PAGE,
                         page_token,
                     };
-                    let page = access.list_audit_entries(request).await?.into_inner();
+                    let page = connection.access().list_audit_entries(request).await?.into_inner();
                     Ok((page.entries, page.next_page_token))
                 });
                 let row = |entry: &AuditEntry| {
