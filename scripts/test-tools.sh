@@ -54,7 +54,7 @@ fi
 set --
 has_postgres || set -- postgres:postgresql
 for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl azurite-blob:nodejs buf:buf shellcheck:shellcheck \
-    tsc:typescript oxlint:oxlint curl:curl openssl:openssl helm:kubernetes-helm docker-compose:docker-compose \
+    tsc:typescript oxlint:oxlint curl:curl jq:jq openssl:openssl helm:kubernetes-helm docker-compose:docker-compose \
     ruff:ruff mypy:mypy python3:python python-grpc-tools-protoc:grpcio-tools; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done

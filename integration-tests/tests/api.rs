@@ -5,12 +5,13 @@ use std::process::Command;
 use trawl_integration_tests::config::ndjson;
 use trawl_integration_tests::{Outcome, Running, Trawl};
 
+use crate::docs::Page;
 use crate::trawl;
 
-/// Runs the shell examples of the API's page up to `heading`, and then `more`.
-fn after_examples(trawl: &Trawl, heading: &str, more: &str) -> Outcome {
-    let page = include_str!("../../docs/api.md").split(heading).next().unwrap();
-    let script: String = page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+/// Runs the first `count` shell examples of the API's page, and then `more`.
+fn after_examples(trawl: &Trawl, count: usize, more: &str) -> Outcome {
+    let blocks = Page::read("docs/api.md").blocks.into_iter().filter(|block| block.language == "sh");
+    let script: String = blocks.take(count).map(|block| block.text).collect();
     let mut bash = Command::new("bash");
     bash.args(["-euo", "pipefail", "-c", &format!("{script}\n{more}")])
         .env_clear()
@@ -25,7 +26,7 @@ fn the_documented_examples_run() {
     let mut trawl = trawl();
     let _server = trawl.serve(&[]);
     trawl.write("logs/a.json", ndjson(0..7));
-    let ran = after_examples(&trawl, "no such heading", "").exits(0);
+    let ran = after_examples(&trawl, usize::MAX, "").exits(0);
     assert!(
         ran.stdout.contains("JOB_STATE_SUCCEEDED") && ran.stdout.contains(r#""eventsDelivered": "7""#),
         "{}",
@@ -47,7 +48,7 @@ fn bad_requests_name_their_field() {
         ("JobService/ListJobs", r#"{"page_token": "x"}"#, "page_token"),
         ("StateService/SetState", r#"{"collector": "logs", "json": "{"}"#, "json"),
     ] {
-        let refused = after_examples(&trawl, "Or take", &format!("call trawl.v1.{method} '{request}'"));
+        let refused = after_examples(&trawl, 2, &format!("call trawl.v1.{method} '{request}'"));
         refused.says("Code: InvalidArgument").says(&format!(r#""field": "{field}""#));
     }
 }

@@ -9,6 +9,7 @@ use trawl_integration_tests::config::{files, into_folder, ndjson, stateful, with
 use trawl_integration_tests::{Outcome, Running, Trawl, ids};
 use trawl_testkit::tool;
 
+use crate::docs::Page;
 use crate::trawl;
 
 const SECRET: &str = "open-sesame";
@@ -23,12 +24,10 @@ fn configure(trawl: &Trawl) -> String {
 
 /// Runs the shell block of the manual that holds `text`.
 fn as_documented(trawl: &Trawl, text: &str) {
-    let page = fs::read_to_string(crate::checkout("docs/backup.md")).unwrap();
-    let mut blocks = page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
-    let script = blocks.find(|block| block.contains(text)).unwrap();
+    let page = Page::read("docs/backup.md");
     let programs = tool("postgres").canonicalize().unwrap().with_file_name("");
     let mut shell = Command::new("sh");
-    shell.args(["-ec", script]).env_clear().envs(&trawl.env).current_dir(trawl.home());
+    shell.args(["-ec", page.block(text)]).env_clear().envs(&trawl.env).current_dir(trawl.home());
     Running::start(shell.env("PATH", format!("{}:{}", programs.display(), trawl.env["PATH"]))).wait().exits(0);
 }
 

@@ -9,6 +9,7 @@ mod crashes;
 mod database;
 mod deployment;
 mod destinations;
+mod docs;
 mod import;
 mod inspector;
 mod installation;
@@ -17,11 +18,15 @@ mod lake;
 mod mesh;
 mod pipelines;
 mod rest;
+mod rolling_restart;
+mod rotation;
 mod run;
 mod scripts;
 mod telemetry;
 mod tls;
 mod tls_and_proxies;
+mod upgrade;
+mod usage;
 
 use trawl_integration_tests::Trawl;
 
