@@ -129,7 +129,7 @@ prepare() {
     local name
     cp -r "$CHECKOUT/examples" .
     for name in app audit nginx trawl web/2024/06/12/web1; do
-        events '2024-06-12 09:30' '-36 hours' '-3 minutes' | put "var/log/$name/${name%%/*}.log"
+        events '2024-06-12 09:30' '-36 hours' '-61 seconds' | put "var/log/$name/${name%%/*}.log"
     done
     echo '{"region": "eu", "Records": [{"detail": {"time": 1718150400}}], "items": [{"id": 1}]}' >records.json
     echo '{"_time": 1718209381, "status": 503, "host": "web1", "address": "10.1.2.3", "id": 30000000000000001,' \
