@@ -122,6 +122,15 @@ fn a_custom_state_keeps_its_digits_and_a_falsy_result_leaves_it() {
 }
 
 #[test]
+fn a_custom_state_moves_past_what_a_cancelled_job_delivered() {
+    let mut collector = Stateful::new(json!({"stateUpdateExpression": "{id}", "stateMergeExpression": "newState"}));
+    let log = [dated(1, 0), dated(2, 500)];
+    collector.merge([(collector.attempt(&log, None).1, false)]);
+    assert!(collector.run(&log).is_empty());
+    assert_eq!(collector.state(), &json!({"id": 2}));
+}
+
+#[test]
 fn a_parked_task_gives_fingerprints_but_no_state() {
     let mut collector = Stateful::new(json!({}));
     let parked = [dated(2, 500), dated(3, 900)];

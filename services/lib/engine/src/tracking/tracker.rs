@@ -113,6 +113,8 @@ struct Update<'a> {
 impl Ledger<'_> {
     /// Records the event, and answers false if an earlier run delivered it.
     pub fn admit(&mut self, event: &mut Event<'_>) -> bool {
+        // A repeat counts too: the job that delivered it may have been cancelled before it moved the state.
+        self.update_state(event);
         if let Some(time_ms) = event.timestamp() {
             let newest_ms = &mut self.changes.summary.newest_ms;
             *newest_ms = (*newest_ms).max(Some(time_ms.min(self.tracker.created_ms)));
@@ -125,7 +127,6 @@ impl Ledger<'_> {
             self.changes.delivered.add(hash, time_ms, 1);
             self.changes.trim_if_large();
         }
-        self.update_state(event);
         true
     }
 
