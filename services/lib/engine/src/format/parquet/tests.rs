@@ -243,6 +243,20 @@ fn long_columns_have_pages_statistics_and_dictionaries_where_they_pay() {
 }
 
 /// Values that mostly fit one nested type, since those of [`any_value`] mostly end as JSON.
+#[test]
+fn random_text_and_strings_that_differ_only_late_come_back_whole() {
+    let record = |n: u64| {
+        let hash = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&n.to_le_bytes()));
+        json!({"hash": hash, "alike": format!("{}{}", "\0".repeat(n as usize % 40), n % 3)})
+    };
+    let records: Vec<_> = (0..20_000).map(record).collect();
+    let folder = write(std::slice::from_ref(&records));
+    assert_eq!(rows(&folder), records);
+    let metadata = metadata(&folder);
+    let [hash, alike] = metadata.row_group(0).columns() else { panic!("there are two columns") };
+    assert!(hash.compressed_size() < 20_000 * 20 && alike.dictionary_page_offset().is_some());
+}
+
 fn similar_object() -> impl Strategy<Value = Value> {
     use prop::collection::vec;
     use prop::option::of;

@@ -45,7 +45,12 @@ async fn postgres_values_arrive_without_loss() {
     ];
     let list: Vec<_> = values.iter().enumerate().map(|(index, (sql, _))| format!("{sql} AS c{index}")).collect();
     let types = "CREATE TYPE mood AS ENUM ('sad'); CREATE TYPE pair AS (a int, b int)";
-    let case = Case::new(Postgres, &format!("{types}; CREATE TABLE t AS SELECT {}", list.join(", "))).await;
+    let mut case = Case::new(Postgres, &format!("{types}; CREATE TABLE t AS SELECT {}", list.join(", "))).await;
+    // A range has parameters, so its rows do not come by `COPY`.
+    let copied = case.rows().await;
+    case.conf["partitionColumn"] = "c4".into();
+    assert_eq!(case.rows().await, copied);
+    case.conf.as_object_mut().unwrap().remove("partitionColumn");
     assert_values(case, &values.map(|(_, json)| json)).await;
 }
 
