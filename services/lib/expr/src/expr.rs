@@ -34,6 +34,11 @@ pub(crate) fn looks_like_code(source: &str) -> bool {
     source.contains(['\'', '"', '`', '(', ')'])
 }
 
+/// The source of a REST field whose value is exactly `text`.
+pub fn as_request_field(text: &str) -> String {
+    if looks_like_code(text) { Value::from(text).to_string() } else { text.to_owned() }
+}
+
 impl Expr {
     /// Compiles one expression. A leading `{` starts an object, and a semicolon may follow.
     pub fn compile(src: &str) -> Result<Expr, SyntaxError> {
@@ -56,7 +61,7 @@ impl Expr {
         if looks_like_code(src) { Expr::or_literal(src) } else { Expr::text(src) }
     }
 
-    /// Compiles statements, as a [`Script`](crate::Script) does. The value is `__e` as they leave it.
+    /// Compiles statements that read and change `__e`. The value is `__e` as they leave it, at their end or a `return`.
     pub fn statements(src: &str) -> Result<Expr, SyntaxError> {
         Ok(Expr::analysed(src, Analysis { program: syntax::script(src)?, constant: None, logic: Logic::Unknown }))
     }
@@ -115,11 +120,6 @@ impl Expr {
     /// The ids that it gives to `C.Secret` as constants.
     pub fn secrets(&self) -> &[String] {
         &self.0.names.secrets
-    }
-
-    /// The members of `C.vars` that it names as constants.
-    pub fn variables(&self) -> &[String] {
-        &self.0.names.variables
     }
 
     /// Its value over the fields of `scope`; `None` is `undefined`.

@@ -13,21 +13,20 @@ mod js_regex;
 mod library;
 pub mod lookup;
 mod pruning;
-mod script;
 mod splice;
 mod syntax;
 #[cfg(test)]
 mod tests;
 pub mod time;
+pub mod xml;
 
 pub use bounds::{Bounds, Extent};
 pub use engine::Arg;
 pub use env::{Env, Secret};
 pub use error::{SyntaxError, Thrown};
-pub use expr::{Bound, Expr};
+pub use expr::{Bound, Expr, as_request_field};
 pub use js_regex::{JsRegex, Searcher};
-pub use script::Script;
-pub use splice::{Reading, splice, splice_as};
+pub use splice::{Reading, splice};
 
 /// An event, or any other JSON object.
 pub type Map = serde_json::Map<String, serde_json::Value>;

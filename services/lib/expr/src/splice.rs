@@ -19,20 +19,15 @@ pub enum Reading {
     /// By [`Expr::compile`](crate::Expr::compile), [`Expr::or_literal`](crate::Expr::or_literal) or
     /// [`JsRegex::parse`](crate::JsRegex::parse).
     Expression,
-    /// By [`Script::compile`](crate::Script::compile).
+    /// By [`Expr::statements`](crate::Expr::statements).
     Script,
-}
-
-/// [`splice_as`] for a part of a REST request.
-pub fn splice(src: &str, holes: &[(Range<usize>, &str)]) -> String {
-    splice_as(Reading::RequestField, src, holes)
 }
 
 /// Replaces each range of `src` with its text. The ranges must lie on character boundaries and must not overlap.
 ///
 /// In a string, template or regex the text is escaped. In code it becomes a string, unless it is a plain number or a
 /// boolean. A field that was literal text evaluates to the filled text, whatever that holds.
-pub fn splice_as(reading: Reading, src: &str, holes: &[(Range<usize>, &str)]) -> String {
+pub fn splice(reading: Reading, src: &str, holes: &[(Range<usize>, &str)]) -> String {
     if holes.is_empty() {
         return src.to_owned();
     }

@@ -1,6 +1,7 @@
 //! Places named on the command line, by `--from` and `--output`.
 
 use serde_json::json;
+use trawl_expr::as_request_field;
 
 use crate::{Kind, Object};
 
@@ -24,11 +25,6 @@ impl Location<'_> {
     }
 }
 
-/// A request field whose value is exactly `text`.
-pub(crate) fn as_request_field(text: &str) -> String {
-    if text.contains(['\'', '"', '`', '(', ')']) { json!(text).to_string() } else { text.to_owned() }
-}
-
 /// The collector that `--from` makes of a folder, a file, `s3://bucket/prefix` or an HTTP URL.
 ///
 /// Its id follows from the location, so that each location has state of its own.
@@ -43,6 +39,7 @@ pub fn collector_from(location: &str) -> Object {
         Location::Url { scheme } => (scheme, json!({})),
     };
     let id = format!("from-{:016x}", xxhash_rust::xxh3::xxh3_64(location.trim_end_matches('/').as_bytes()));
-    let body = json!({"id": id, "collector": {"type": kind, "conf": conf}, "input": {"breakerRulesets": ["Cribl"]}});
+    let input = json!({"breakerRulesets": ["CSV Files", "Cribl"]});
+    let body = json!({"id": id, "collector": {"type": kind, "conf": conf}, "input": input});
     Object { kind: Kind::Collector, id, body, origin: "--from".into() }
 }

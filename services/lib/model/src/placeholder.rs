@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
 use serde_json::{Value, json};
-use trawl_expr::{Reading, splice_as};
+use trawl_expr::{Reading, splice};
 
 use crate::Object;
 use crate::schema::{self, Site, Syntax};
@@ -91,17 +91,17 @@ fn put(site: &Site, holes: &[(Range<usize>, &str)]) -> String {
             let values: Vec<_> = holes.iter().map(escape).collect();
             let holes: Vec<_> =
                 holes.iter().zip(&values).map(|((range, _), value)| (range.clone(), &**value)).collect();
-            splice_as(Reading::RequestField, text, &holes)
+            splice(Reading::RequestField, text, &holes)
         }
-        Syntax::Expression | Syntax::FieldValue => splice_as(Reading::Expression, text, holes),
-        Syntax::Regex if text.starts_with('/') => splice_as(Reading::Expression, text, holes),
-        Syntax::Script => splice_as(Reading::Script, text, holes),
+        Syntax::Expression | Syntax::FieldValue => splice(Reading::Expression, text, holes),
+        Syntax::Regex if text.starts_with('/') => splice(Reading::Expression, text, holes),
+        Syntax::Script => splice(Reading::Script, text, holes),
         Syntax::Json if text.trim_start().starts_with(['{', '[']) => {
             replace(text, holes.iter().map(|(range, value)| (range.clone(), in_json_string(value))))
         }
         // In a path, a quoted token stands for its own text.
         Syntax::Path => {
-            let escaped = |c: char| if "$*'\"`".contains(c) { format!("${{{}}}", json!(c)) } else { c.to_string() };
+            let escaped = |c: char| if "${*'\"`".contains(c) { format!("${{{}}}", json!(c)) } else { c.to_string() };
             let in_path = |value: &str| value.chars().map(escaped).collect::<String>().replace("C.", "${'C'}.");
             replace(text, holes.iter().map(|(range, value)| (range.clone(), in_path(value))))
         }

@@ -1,5 +1,6 @@
 //! JavaScript regular expressions outside expressions: event breakers, timestamp anchors and pipeline functions.
 
+mod linear;
 mod searcher;
 #[cfg(test)]
 mod tests;
@@ -9,8 +10,11 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use regress::backends::{self, PikeVMExecutor};
+
 pub use self::searcher::Searcher;
 use crate::SyntaxError;
+use linear::{Agreement, Linear};
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
 
@@ -19,17 +23,17 @@ type Groups = Vec<Option<Range<usize>>>;
 
 /// A `/source/flags` literal with JavaScript's meaning. Positions are byte offsets.
 ///
-/// It matches in linear time where the `regex` crate can mean the same thing, and by backtracking otherwise
-/// (lookaround, backreferences). A clone has its own scratch space, so give each thread one.
+/// The `regex` crate searches, in linear time, wherever it can find the same matches, and backtracking gives only what
+/// that crate cannot. A clone has its own scratch space, so give each thread one.
 #[derive(Clone)]
 pub struct JsRegex {
     source: Arc<str>,
     sticky: bool,
     global: bool,
     backtracking: Arc<regress::Regex>,
-    linear: Option<regex::Regex>,
-    /// JavaScript forgets a group's captures each time round a repetition, and `regex` does not.
-    repeats_group: bool,
+    /// The usual executor of `regress` loses count of a repeated group within another, and may then never end.
+    nests_repetitions: bool,
+    linear: Option<Linear>,
 }
 
 impl JsRegex {
@@ -54,8 +58,8 @@ impl JsRegex {
             sticky: letters.contains('y'),
             global: letters.contains('g'),
             backtracking: Arc::new(backtracking),
-            linear: translate::translate(source, flags).and_then(|pattern| regex::Regex::new(&pattern).ok()),
-            repeats_group: [")*", ")+", "){"].iter().any(|repeat| source.contains(repeat)),
+            nests_repetitions: nests_repetitions(source),
+            linear: Linear::new(source, flags),
         })
     }
 
@@ -67,17 +71,17 @@ impl JsRegex {
     /// Whether it matches anywhere in `text`.
     pub fn is_match(&self, text: &str) -> bool {
         match &self.linear {
-            Some(linear) if !self.sticky => linear.is_match(text),
+            Some(linear) if !self.sticky => linear.regex.is_match(text),
             _ => self.find_at(text, 0).is_some(),
         }
     }
 
     /// The first match that starts at or after `start`. Anchors and lookbehind see the text before `start`.
     pub fn find_at(&self, text: &str, start: usize) -> Option<Range<usize>> {
-        let start = (start..=text.len()).find(|at| text.is_char_boundary(*at))?;
+        let start = boundary(text, start)?;
         let found = match &self.linear {
-            Some(linear) => linear.find_at(text, start)?.range(),
-            None => self.backtracking.find_from(text, start).next()?.range(),
+            Some(linear) if linear.agreement >= Agreement::Range => linear.regex.find_at(text, start)?.range(),
+            _ => self.backtrack(text, start)?.range(),
         };
         (!self.sticky || found.start == start).then_some(found)
     }
@@ -99,38 +103,76 @@ impl JsRegex {
 
     /// The linear regex, if its groups are JavaScript's too.
     fn linear_groups(&self) -> Option<&regex::Regex> {
-        self.linear.as_ref().filter(|_| !self.repeats_group && !self.sticky)
+        let linear = self.linear.as_ref().filter(|linear| linear.agreement == Agreement::Groups && !self.sticky);
+        linear.map(|linear| &linear.regex)
     }
 
     fn captures_at(&self, text: &str, start: usize) -> Option<Groups> {
-        Some(match &self.linear {
-            Some(linear) if !self.repeats_group && !self.sticky => {
-                let start = (start..=text.len()).find(|at| text.is_char_boundary(*at))?;
-                linear.captures_at(text, start)?.iter().map(|group| group.map(|group| group.range())).collect()
+        let start = boundary(text, start)?;
+        let groups: Groups = match self.linear_groups() {
+            Some(regex) => {
+                regex.captures_at(text, start)?.iter().map(|group| group.map(|group| group.range())).collect()
             }
-            _ => self.backtracking.find_from(text, self.find_at(text, start)?.start).next()?.groups().collect(),
-        })
+            _ => self.backtrack(text, start)?.groups().collect(),
+        };
+        (!self.sticky || groups[0].as_ref()?.start == start).then_some(groups)
+    }
+
+    /// Backtracking is slowest where it fails, so it starts where the linear search has found a match.
+    fn backtrack(&self, text: &str, mut start: usize) -> Option<regress::Match> {
+        if let Some(linear) = &self.linear {
+            let from = text.floor_char_boundary(start.saturating_sub(linear.starts_early.into()));
+            start = start.max(linear.regex.find_at(text, from)?.start());
+        }
+        match self.nests_repetitions {
+            true => backends::find::<PikeVMExecutor>(&self.backtracking, text, start).next(),
+            false => self.backtracking.find_from(text, start).next(),
+        }
     }
 
     /// The number and the name of each group that has a name.
     pub fn named_groups(&self) -> impl Iterator<Item = (usize, &str)> {
-        let (mut is_escaped, mut in_class) = (false, false);
-        let openings = self.source.char_indices().filter_map(move |(at, next)| {
-            match next {
-                _ if std::mem::take(&mut is_escaped) => {}
-                '\\' => is_escaped = true,
-                '[' | ']' => in_class = next == '[',
-                '(' if !in_class => return Some(&self.source[at + 1..]),
-                _ => {}
-            }
-            None
-        });
-        let groups = openings.filter_map(|rest| match rest.strip_prefix("?<") {
+        let openings = parentheses(&self.source).filter(|(parenthesis, _)| *parenthesis == '(');
+        let groups = openings.filter_map(|(_, rest)| match rest.strip_prefix("?<") {
             Some(name) if !name.starts_with(['=', '!']) => Some(name.split_once('>').map(|(name, _)| name)),
             _ => (!rest.starts_with('?')).then_some(None),
         });
         (1..).zip(groups).filter_map(|(number, name)| Some((number, name?)))
     }
+}
+
+/// Each parenthesis that opens or closes a group, and the text after it.
+fn parentheses(source: &str) -> impl Iterator<Item = (char, &str)> {
+    let (mut is_escaped, mut in_class) = (false, false);
+    source.char_indices().filter_map(move |(at, next)| {
+        match next {
+            _ if std::mem::take(&mut is_escaped) => {}
+            '\\' => is_escaped = true,
+            '[' | ']' => in_class = next == '[',
+            '(' | ')' if !in_class => return Some((next, &source[at + 1..])),
+            _ => {}
+        }
+        None
+    })
+}
+
+/// Whether a group with a quantifier stands in a group that repeats.
+fn nests_repetitions(source: &str) -> bool {
+    let (mut holds_one, mut outer) = (false, Vec::new());
+    for (parenthesis, rest) in parentheses(source) {
+        let repeats = rest.starts_with(['*', '+', '{']);
+        match parenthesis {
+            '(' => outer.push(std::mem::take(&mut holds_one)),
+            _ if repeats && holds_one => return true,
+            _ => holds_one |= outer.pop().unwrap_or_default() || repeats || rest.starts_with('?'),
+        }
+    }
+    false
+}
+
+/// The first place between characters at or after `start`.
+fn boundary(text: &str, start: usize) -> Option<usize> {
+    (start <= text.len()).then(|| text.ceil_char_boundary(start))
 }
 
 impl fmt::Debug for JsRegex {

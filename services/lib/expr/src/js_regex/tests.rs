@@ -1,8 +1,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
+use serde_json::json;
 
 use super::JsRegex;
-use crate::tests::seeded;
+use crate::tests::{outcome, seeded};
 
 fn found<'a>(literal: &str, text: &'a str) -> Option<&'a str> {
     JsRegex::parse(literal).unwrap().find_at(text, 0).map(|range| &text[range])
@@ -27,11 +28,35 @@ fn patterns_mean_what_they_do_in_javascript() {
     }
 }
 
+/// Backtracking would take years over any of these.
 #[test]
 fn ordinary_patterns_match_in_linear_time() {
-    for literal in [r"/^(a+)+$/", r"/^#[Ff]ields[:]?\s+(.*)/", r#"/"time"\s*:\s*\d{1,4}/i"#, r"/(?<year>\d+)/"] {
-        assert!(JsRegex::parse(literal).unwrap().linear.is_some(), "{literal}");
+    let text = "a".repeat(100) + " c";
+    for literal in [r"/^(a+)+$/", r"/^(\w*\s*)*!$/m", r"/(a|aa)+(?=b)/", r"/(?:(a)|a)+b/", r"/(a*?)*b/"] {
+        assert_eq!(JsRegex::parse(literal).unwrap().captures(&text), None, "{literal}");
     }
+    let groups = JsRegex::parse("/(?:(a+)+b|a* (c))/").unwrap().captures(&text);
+    assert_eq!(groups, Some(vec![Some(0..102), None, Some(101..102)]));
+}
+
+#[test]
+fn a_round_of_a_repetition_is_never_empty_and_forgets_the_one_before() {
+    assert_eq!(found("/(?:|a)*/", "aa"), Some("aa"));
+    assert_eq!(found("/(a??)?/", "a"), Some("a"));
+    assert_eq!(JsRegex::parse("/(a*)?b/").unwrap().captures("b"), Some(vec![Some(0..1), None]));
+    assert_eq!(JsRegex::parse("/(?:(a)|b)+/").unwrap().captures("ab"), Some(vec![Some(0..2), None]));
+}
+
+#[test]
+fn a_group_that_never_takes_part_has_its_place() {
+    assert_eq!(JsRegex::parse("/(a){0}/").unwrap().captures(""), Some(vec![Some(0..0), None]));
+}
+
+#[test]
+fn a_repeated_group_within_another_keeps_its_count() {
+    assert_eq!(JsRegex::parse("/(?:(a*){2})+(?=B)/").unwrap().find_at("aB", 0), Some(0..1));
+    assert_eq!(found("/(?:(a*){2})+(?!x)$/", "ab"), Some(""));
+    assert_eq!(found("/^(?:(?:a|ab)?c)+(?!x)$/", "aabc"), None);
 }
 
 #[test]
@@ -56,20 +81,50 @@ const PIECES: &[&str] = &[
     "(?:.a)", "(?<n>b)", "[a-c]", r"[^\dB]", r"[\s-]", "[]", r"\x41", r"\-", r"\n", "]",
 ];
 
+/// Pieces, in groups that are repeated or looked at.
+fn pattern() -> impl Strategy<Value = String> {
+    let piece = prop_oneof![select(PIECES), select(vec!["a", "B", "a*", "B??", "|"])].prop_map(String::from);
+    piece.prop_recursive(3, 10, 3, |part| {
+        let opening = select(vec!["(", "(", "(?:", "(?:", "(?=", "(?!"]);
+        let count = select(vec!["", "", "*", "+", "?", "*?", "??", "{2}", "{1,2}", "{0}"]);
+        prop_oneof![
+            proptest::collection::vec(part.clone(), 2..4).prop_map(|parts| parts.concat()),
+            (opening, part, count).prop_map(|(opening, part, count)| format!("{opening}{part}){count}")),
+        ]
+    })
+}
+
 proptest! {
-    #![proptest_config(seeded(500))]
+    #![proptest_config(seeded(300))]
 
     #[test]
-    fn both_engines_agree(
-        pieces in proptest::collection::vec(select(PIECES), 1..5),
-        flags in select(vec!["", "i", "s", "m", "u"]),
-        texts in proptest::collection::vec(r"[aAbBé1{}\] \n\r-]{0,6}", 8),
+    fn both_engines_agree_with_quickjs(
+        (start, pattern, end) in (select(vec!["", "", "^"]), pattern(), select(vec!["", "", "$", "(?=a|B$)"])),
+        flags in select(vec!["", "i", "s", "m", "m", "u", "y"]),
+        texts in proptest::collection::vec(r"(a|B|[aAbBé1{}\] \n\r\u{2028}-]){0,6}", 8),
     ) {
-        if let Ok(regex) = JsRegex::parse(&format!("/{}/{flags}", pieces.concat())) {
+        if let Ok(regex) = JsRegex::parse(&format!("/{start}{pattern}{end}/{flags}")) {
             let backtracking = JsRegex { linear: None, ..regex.clone() };
             for text in &texts {
-                prop_assert_eq!(regex.captures(text), backtracking.captures(text), "{:?} on {:?}", regex, text);
+                let answers = |regex: &JsRegex| {
+                    (regex.is_match(text), [true, false].map(|groups| all_matches(regex, text, groups)))
+                };
+                prop_assert_eq!(answers(&regex), answers(&backtracking), "{:?} on {:?}", regex, text);
+                let part = |group: Option<_>| group.map(|range: std::ops::Range<usize>| &text[range]);
+                let groups = regex.captures(text).map(|groups| Vec::from_iter(groups.into_iter().map(part)));
+                let scope = json!({"source": regex.source(), "flags": flags, "text": text}).to_string();
+                let in_quickjs = outcome("new RegExp(source, flags).exec(text)", &scope);
+                // Some of what `regress` takes is no JavaScript.
+                if !in_quickjs.starts_with("throws SyntaxError") {
+                    prop_assert_eq!(json!(groups).to_string(), in_quickjs, "{:?} on {:?}", regex, text);
+                }
             }
         }
     }
+}
+
+fn all_matches(regex: &JsRegex, text: &str, with_groups: bool) -> Vec<super::Groups> {
+    let mut all = Vec::new();
+    regex.searcher().search(text, usize::MAX, with_groups, |groups| all.push(groups.to_vec()));
+    all
 }

@@ -1,4 +1,4 @@
-//! Rewrites a valid JavaScript pattern for the `regex` crate, where that crate can mean exactly the same.
+//! Rewrites a valid JavaScript pattern for the `regex` crate, where that crate can find the same matches.
 
 use std::str::Chars;
 
@@ -7,6 +7,17 @@ use regress::Flags;
 const DIGIT: &str = "0-9";
 const WORD: &str = "0-9A-Za-z_";
 const SPACE: &str = r"\t-\r \xA0\x{1680}\x{2000}-\x{200A}\x{2028}\x{2029}\x{202F}\x{205F}\x{3000}\x{FEFF}";
+const LINE_END: &str = r"\n\r\x{2028}\x{2029}";
+
+/// `regex` has no lookaround, and no mode in which each of JavaScript's line ends ends a line. At either edge of a
+/// pattern, it can match such text instead of looking at it.
+pub(super) struct Translation {
+    pub pattern: String,
+    /// How many groups capture.
+    pub groups: usize,
+    pub starts_early: bool,
+    pub ends_late: bool,
+}
 
 /// One character, or a class of them in `regex` syntax.
 enum Atom {
@@ -14,21 +25,40 @@ enum Atom {
     Class(String),
 }
 
-/// The same pattern in `regex` syntax, or `None` if it needs JavaScript's own engine.
-pub(super) fn translate(source: &str, flags: Flags) -> Option<String> {
+/// The pattern in `regex` syntax, or `None` if it needs JavaScript's own engine.
+pub(super) fn translate(source: &str, flags: Flags) -> Option<Translation> {
     if flags.unicode_sets || (flags.unicode && flags.icase) {
         return None;
     }
-    let mut out = String::new();
-    let mut chars = source.chars();
+    let (mut out, mut starts_early, mut ends_late) = (String::new(), false, false);
+    let is_at_end = |chars: &Chars| chars.clone().all(|rest| rest == ')');
+    let (mut chars, mut is_lookahead, mut groups) = (source.chars(), Vec::new(), 0);
     while let Some(next) = chars.next() {
         match next {
-            // `regex` has no mode in which `\r`, `\n`, U+2028 and U+2029 each end a line.
-            '^' | '$' if flags.multiline => return None,
-            '^' | '$' | '|' | ')' | '*' | '+' | '?' => out.push(next),
+            '^' if flags.multiline => {
+                starts_early = out.is_empty().then_some(true)?;
+                out.extend(["(?:^|[", LINE_END, "])"]);
+            }
+            '$' if flags.multiline => {
+                ends_late = is_at_end(&chars).then_some(true)?;
+                out.extend(["(?:$|[", LINE_END, "])"]);
+            }
+            '^' | '$' | '|' | '*' | '+' | '?' => out.push(next),
             '.' if flags.dot_all => out.push_str("(?s:.)"),
-            '.' => out.push_str(r"[^\n\r\x{2028}\x{2029}]"),
-            '(' => out.push_str(group_opening(&mut chars)?),
+            '.' => out.extend(["[^", LINE_END, "]"]),
+            '(' => {
+                let looks_ahead = take(&mut chars, "?=");
+                let opening = if looks_ahead { "(?:" } else { group_opening(&mut chars)? };
+                out.push_str(opening);
+                groups += usize::from(opening == "(");
+                is_lookahead.push(looks_ahead);
+            }
+            ')' => {
+                if is_lookahead.pop()? {
+                    ends_late = is_at_end(&chars).then_some(true)?;
+                }
+                out.push(next);
+            }
             '[' => out.push_str(&class(&mut chars, flags)?),
             '{' if let Some(count) = repetition(&mut chars) => out.extend(["{", count, "}"]),
             '\\' if take(&mut chars, "b") => out.push_str(r"(?-u:\b)"),
@@ -38,7 +68,7 @@ pub(super) fn translate(source: &str, flags: Flags) -> Option<String> {
             },
         }
     }
-    Some(out)
+    Some(Translation { pattern: out, groups, starts_early, ends_late })
 }
 
 fn take(chars: &mut Chars, prefix: &str) -> bool {

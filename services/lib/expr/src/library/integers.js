@@ -57,7 +57,8 @@
     $$unsignedRight: (a, b) => low32(a) >>> low32(b),
     $$same: same,
     $$differ: (a, b) => !same(a, b),
-    $$update: (operator, object, key, value) => (object[key] = operator(object[key], value)),
+    // The member is read before the right side runs, which may change it.
+    $$update: (operator, object, key, old = object[key]) => (value) => (object[key] = operator(old, value)),
     $$typeof: (x) => (isBig(x) && !isSafe(x) ? 'number' : typeof x),
     $$number: (...values) => (values.length ? number(values[0]) : 0),
     $$parse: parseExactly,

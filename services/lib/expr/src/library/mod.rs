@@ -8,7 +8,6 @@ mod lookup;
 mod natives;
 #[cfg(test)]
 mod tests;
-mod xml;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;

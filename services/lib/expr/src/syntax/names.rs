@@ -1,4 +1,4 @@
-//! What a source reads from outside itself: fields, globals, secrets and variables.
+//! What a source reads from outside itself: fields, globals and secrets.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -30,7 +30,6 @@ pub(crate) struct Names {
     /// Members of `C`, such as `C.Time.strftime`.
     pub library: BTreeSet<String>,
     pub secrets: Vec<String>,
-    pub variables: Vec<String>,
     /// Each chain of constant member names that starts at a field, joined with dots.
     paths: BTreeSet<String>,
     positions: HashMap<String, usize>,
@@ -62,7 +61,6 @@ impl Names {
                 | ["C", _, "random" | "uuidv4", ..]
         );
         match path {
-            ["C", "vars", name, ..] => push_new(&mut self.variables, name),
             ["C", "vars" | "env", ..] | ["C"] => {}
             ["C", ..] => drop(self.library.insert(path[..path.len().min(3)].join("."))),
             _ => {}
@@ -78,7 +76,9 @@ impl Names {
     }
 
     pub(super) fn read_secret(&mut self, id: &str) {
-        push_new(&mut self.secrets, id);
+        if !self.secrets.iter().any(|known| known == id) {
+            self.secrets.push(id.to_owned());
+        }
     }
 
     /// Whether the value at a dotted path is read: itself, a part of it, or an object that holds it.
@@ -100,10 +100,4 @@ impl Names {
 
 fn parameter(position: usize) -> String {
     format!("$${position}")
-}
-
-fn push_new(list: &mut Vec<String>, name: &str) {
-    if !list.iter().any(|known| known == name) {
-        list.push(name.to_owned());
-    }
 }

@@ -98,7 +98,7 @@ impl<'a> Rewriter<'a> {
     fn read(&mut self, identifier: &IdentifierReference<'a>) {
         let name = identifier.name.as_str();
         let in_function = || self.ancestors.iter().any(|node| matches!(node, AstKind::Function(_)));
-        if self.declarations.declares(&self.scopes, name) || (name == "arguments" && in_function()) {
+        if self.declarations.declares(&self.scopes, name, identifier.span) || (name == "arguments" && in_function()) {
             return;
         }
         let mut path = vec![name];
@@ -153,7 +153,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Turns `x += y` into `x = $$add(x, y)`, and `a.b += y` into `$$update($$add, a, "b", y)`.
+    /// Turns `x += y` into `x = $$add(x, y)`, and `a.b += y` into `$$update($$add, a, "b")(y)`.
     fn compound(assignment: &AssignmentExpression<'a>) -> Option<Compound> {
         let function = function_for(assignment.operator.to_binary_operator()?, &assignment.right)?;
         let left = assignment.left.span();
@@ -169,14 +169,14 @@ impl<'a> Rewriter<'a> {
             },
             AssignmentTarget::StaticMemberExpression(member) if !member.object.is_super() => Compound {
                 opening: update,
-                joints: vec![(Span::new(member.object.span().end, right), format!(", \"{}\", ", member.property.name))],
+                joints: vec![(Span::new(member.object.span().end, right), format!(", \"{}\")(", member.property.name))],
             },
             AssignmentTarget::ComputedMemberExpression(member) if !member.object.is_super() => {
                 let key = member.expression.span();
                 let before_key = Span::new(member.object.span().end, key.start);
                 Compound {
                     opening: update,
-                    joints: vec![(before_key, ", (".into()), (Span::new(key.end, right), "), ".into())],
+                    joints: vec![(before_key, ", (".into()), (Span::new(key.end, right), "))(".into())],
                 }
             }
             _ => return None,

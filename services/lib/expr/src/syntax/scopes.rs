@@ -9,13 +9,15 @@ use oxc_span::{GetSpan, Span};
 
 /// The span of `node`, if it opens a scope.
 pub(super) fn scope_of(node: AstKind) -> Option<Span> {
+    if let AstKind::SwitchStatement(switch) = node {
+        return Some(Span::new(switch.discriminant.span().end, switch.span.end));
+    }
     let is_block = matches!(
         node,
         AstKind::BlockStatement(_)
             | AstKind::ForStatement(_)
             | AstKind::ForInStatement(_)
             | AstKind::ForOfStatement(_)
-            | AstKind::SwitchStatement(_)
             | AstKind::CatchClause(_)
             | AstKind::Class(_)
     );
@@ -25,7 +27,11 @@ pub(super) fn scope_of(node: AstKind) -> Option<Span> {
 fn holds_vars(node: AstKind) -> bool {
     matches!(
         node,
-        AstKind::Program(_) | AstKind::Function(_) | AstKind::ArrowFunctionExpression(_) | AstKind::StaticBlock(_)
+        AstKind::Program(_)
+            | AstKind::Function(_)
+            | AstKind::ArrowFunctionExpression(_)
+            | AstKind::FunctionBody(_)
+            | AstKind::StaticBlock(_)
     )
 }
 
@@ -37,8 +43,8 @@ pub(super) struct Declarations<'a> {
 }
 
 impl<'a> Declarations<'a> {
-    pub fn declares(&self, scopes: &[Span], name: &'a str) -> bool {
-        scopes.iter().any(|scope| self.declared.contains(&(*scope, name)))
+    pub fn declares(&self, scopes: &[Span], name: &'a str, used_at: Span) -> bool {
+        scopes.iter().any(|scope| scope.contains_inclusive(used_at) && self.declared.contains(&(*scope, name)))
     }
 
     fn scope_of_binding(&self) -> Option<Span> {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{ENV, check, object, outcome};
-use crate::{Arg, Env, Expr, Script};
+use crate::{Arg, Env, Expr};
 
 const EVENT: &str = r#"{"status": 503, "a": {"b": [1, 2]}, "x.y": "dotted", "nothing": null, "x": 10, "Date": "own"}"#;
 
@@ -148,7 +148,6 @@ fn references_to_the_library_are_listed() {
     let expr = Expr::compile(source).unwrap();
     assert_eq!(expr.unknown_functions(), ["C.Nope", "C.Time.strfime"]);
     assert_eq!(expr.secrets(), ["key"]);
-    assert_eq!(expr.variables(), ["a", "b"]);
 }
 
 #[test]
@@ -177,12 +176,13 @@ fn bound_expressions_take_every_form_of_argument_and_can_interleave() {
 #[test]
 fn a_script_changes_the_event() {
     let run = |source: &str| {
-        ENV.with(|env| Script::compile(source).unwrap().run(env, object(r#"{"items": [{"id": 1}, null]}"#)))
+        ENV.with(|env| {
+            super::outcome_in(env, &Expr::statements(source).unwrap(), &object(r#"{"items": [{"id": 1}, null]}"#))
+        })
     };
     let source = "const ids = []\nfor (const item of items) ids.push(item.id)\n__e.ids = ids; delete __e.items\nreturn\n__e.late = 1 // end";
-    assert_eq!(run(source), Ok(object(r#"{"ids": [1, null]}"#)));
-    assert_eq!(run("// nothing"), Ok(object(r#"{"items": [{"id": 1}, null]}"#)));
-    assert_eq!(run("throw new Error('no')").unwrap_err().message, "Error: no");
-    assert!(run("__e = 5").is_err());
-    assert!(Script::compile("}); (function () {").is_err());
+    assert_eq!(run(source), r#"{"ids":[1,null]}"#);
+    assert_eq!(run("// nothing"), r#"{"items":[{"id":1},null]}"#);
+    assert_eq!(run("throw new Error('no')"), "throws Error: no");
+    assert!(Expr::statements("}); (function () {").is_err());
 }

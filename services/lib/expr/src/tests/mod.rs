@@ -6,6 +6,7 @@ mod limits;
 mod pruning;
 mod rewriting;
 mod splicing;
+mod timestamps;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;

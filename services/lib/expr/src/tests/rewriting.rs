@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use rquickjs::{Context, Runtime};
 
-use super::{outcome, seeded};
+use super::{check, outcome, seeded};
 use crate::Expr;
 
 const EVENT: &str = r#"{"n": 3, "s": "4", "o": {"p": 2, "q": {"p": 5}}, "list": [1, 2], "nil": null}"#;
@@ -47,6 +47,45 @@ const SHAPES: &[&str] = &[
     "Number(A)",
     "Math.max(A, B)",
     "(function () { var n = A; return(n)+B })()",
+    "(A)**(B)",
+    "A>>>B^C",
+    "A<<B>>C",
+    "((A) ?? (B))",
+    "typeof/**/A",
+    "+A",
+    "void A",
+    "(A) in o",
+    "(A)?.[B]",
+    "(A).q?.p.toFixed(1)",
+    "(o.q).p",
+    "((o.p) += A)",
+    "((o).p -= A)",
+    "(list[A] += B)",
+    "(list[0, 1] **= (A))",
+    "(o.p ||= A)",
+    "(s &&= A)",
+    "([o.p, n = A] = [B], o.p + n)",
+    "({p: o.q.p, s = A} = o, s)",
+    "({...o, [A]: B})",
+    "[...list, A]",
+    "(({p = A, ...nil}) => [p, nil])(o)",
+    "((k = n) => { var n = A; return [k, n] })()",
+    "(() => { for (const n of list) o.p += n; return n + A })()",
+    "(() => { for (o.p in list); return o.p + A })()",
+    "(() => { { let s = A } return s })()",
+    "(() => { try { throw A } catch (n) { return n - B } })()",
+    "(() => { let k = A\no.p += k\n++k\nreturn k })()",
+    "(() => { if (A) o.p += 1; else o.p -= B; return o.p })()",
+    "(() => { switch (A) { case n: let s = B; return s } })()",
+    "(function n(k) { return typeof n + arguments[0] })(A)",
+    "new (class { k = A; get g() { return this.k + n } })().g",
+    "new (class { #k = A; g() { return this.#k += B } })().g()",
+    "({ k: A, f() { return this.k } }).f()",
+    "(o.f = function () { return this.p }, (o.f)())",
+    "1..toFixed(A)",
+    "/[/]4/.test(A)",
+    "__e.list.length",
+    "__e?.o.q[A]",
 ];
 
 fn source() -> impl Strategy<Value = String> {
@@ -76,14 +115,34 @@ fn plain(source: &str) -> Option<String> {
     PLAIN.with(|context| context.with(|ctx| ctx.eval(program).map_err(|_| ctx.catch()).ok()))
 }
 
+#[test]
+fn a_local_hides_a_field_only_within_its_scope() {
+    check(
+        EVENT,
+        &[
+            ("((k = n) => { var n = 1; return [k, n] })()", "[3,1]"),
+            ("(() => { switch (n) { case 3: let n = 1; return n } })()", "1"),
+        ],
+    );
+}
+
+#[test]
+fn a_member_is_read_before_what_is_added_to_it() {
+    check(EVENT, &[("o.p += (o.p = 10)", "12"), ("o['p'] -= o.p++", "0")]);
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
     fn rewriting_keeps_the_meaning(source in source()) {
+        let expected = plain(&source);
+        if expected.is_none() && Expr::compile(&source).is_err() {
+            return Ok(());
+        }
         let got = outcome(&format!("[{source}]"), EVENT);
         prop_assert!(!got.contains("SyntaxError"), "{got}");
-        if let Some(expected) = plain(&source) {
+        if let Some(expected) = expected {
             prop_assert_eq!(got, expected);
         }
     }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{ENV, seeded};
-use crate::{Expr, JsRegex, Map, Reading, Script, splice_as};
+use crate::{Expr, JsRegex, Map, Reading, splice};
 
 const HOLE: &str = "<Key|Your key (it's in `Settings`)>";
 
@@ -10,7 +10,7 @@ const HOLE: &str = "<Key|Your key (it's in `Settings`)>";
 fn fill(reading: Reading, field: &str, text: &str) -> String {
     let source = field.replace('@', HOLE);
     let holes: Vec<_> = source.match_indices(HOLE).map(|(at, _)| (at..at + HOLE.len(), text)).collect();
-    splice_as(reading, &source, &holes)
+    splice(reading, &source, &holes)
 }
 
 fn value(expr: Expr) -> Value {
@@ -71,7 +71,7 @@ proptest! {
         let longer = format!("{text}x");
         prop_assert!(regex.is_match(&text) && !regex.is_match(&longer));
 
-        let script = Script::compile(&fill(Reading::Script, "const key = '@'; __e.key = key", &text)).unwrap();
-        prop_assert_eq!(&ENV.with(|env| script.run(env, Map::new())).unwrap()["key"], &json!(text));
+        let script = Expr::statements(&fill(Reading::Script, "const key = '@'; __e.key = key", &text)).unwrap();
+        prop_assert_eq!(&value(script)["key"], &json!(text));
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use serde::de::IgnoredAny;
-use trawl_expr::{Expr, JsRegex, Script};
+use trawl_expr::{Expr, JsRegex};
 
 use super::Report;
 use crate::path::{self, Part};
@@ -16,7 +16,7 @@ pub fn check(site: &Site, report: &mut Report<'_>) {
     let text = site.text.as_str();
     let fault = match site.syntax {
         Syntax::Expression => Expr::compile(text).err().map(|why| format!("is not a JavaScript expression: {why}")),
-        Syntax::Script => Script::compile(text).err().map(|why| format!("is not JavaScript: {why}")),
+        Syntax::Script => Expr::statements(text).err().map(|why| format!("is not JavaScript: {why}")),
         Syntax::Regex => JsRegex::parse(text).err().map(|why| format!("is not a /regex/: {why}")),
         Syntax::Json => serde_json::from_str::<IgnoredAny>(text).err().map(|why| format!("is not JSON: {why}")),
         Syntax::Path => path(text).err(),
@@ -43,11 +43,8 @@ pub fn check(site: &Site, report: &mut Report<'_>) {
     if site.secrecy.is_some() && (text == "REDACTED" || has_blank(text)) {
         report.warning(&site.path, "holds a template's stand-in for a value, which would be sent as it stands");
     }
-    let expression = site.expression();
-    let script = (site.syntax == Syntax::Script).then(|| Script::compile(text).ok()).flatten();
-    for function in
-        expression.iter().flat_map(Expr::unknown_functions).chain(script.iter().flat_map(Script::unknown_functions))
-    {
+    let code = if site.syntax == Syntax::Script { Expr::statements(text).ok() } else { site.expression() };
+    for function in code.iter().flat_map(Expr::unknown_functions) {
         report.warning(&site.path, format!("this version has no `{function}`, so the call gives undefined"));
     }
 }

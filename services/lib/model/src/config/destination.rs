@@ -96,7 +96,7 @@ impl Destination {
             Location::Local(folder) => json!({"type": "filesystem", "destPath": folder}),
             Location::S3 { bucket: "", .. } => return Err("the output names no bucket after s3://".into()),
             Location::S3 { bucket, path } => {
-                json!({"type": "s3", "bucket": bucket, "destPath": crate::location::as_request_field(path)})
+                json!({"type": "s3", "bucket": bucket, "destPath": trawl_expr::as_request_field(path)})
             }
             Location::Url { scheme } => return Err(format!("this version cannot deliver to {scheme}:// URLs")),
         };

@@ -6,6 +6,7 @@ use trawl_expr::{Env, Expr, JsRegex, Map};
 
 use super::*;
 use crate::config::{Authentication, Breaker, Discovery};
+use crate::path::{Part, parts};
 use crate::placeholder::{Placeholder, fill, find, open};
 
 fn values<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
@@ -64,7 +65,7 @@ fn a_placeholder_can_choose_the_variant_that_the_others_are_in() {
 fn a_value_in_a_path_is_no_token_or_wildcard() {
     let mut template = objects([collector("filesystem", json!({"path": "/<Folder|>/${host}"}))]);
     fill(&mut template, &values([("Folder", "${a*")]));
-    assert_eq!(template[0].body["collector"]["conf"]["path"], r#"/${"$"}{a${"*"}/${host}"#);
+    assert_eq!(template[0].body["collector"]["conf"]["path"], r#"/${"$"}${"{"}a${"*"}/${host}"#);
     assert_warnings(&template, &[]);
 }
 
@@ -110,6 +111,43 @@ proptest! {
         let Breaker::Regex { event_breaker_regex } = &catalog.rulesets["r"].rules[0].breaker else { panic!("not a regex rule") };
         prop_assert!(JsRegex::parse(event_breaker_regex).unwrap().is_match(&value));
     }
+
+    #[test]
+    fn a_value_in_a_path_is_no_token(value in r#"(\$\{|C\.|_time:%Y|[*${}'"`\\/aé])+"#, before in "[a$]?") {
+        let mut template = objects([collector("filesystem", json!({"path": format!("/logs/{before}<A|>")}))]);
+        fill(&mut template, &values([("A", &value)]));
+        let text = |part| match part {
+            Part::Char(char) => char.to_string(),
+            Part::Constant(code) => evaluated(Expr::compile(code).unwrap()).as_str().unwrap().to_owned(),
+            token => panic!("{token:?}"),
+        };
+        let path = template[0].body["collector"]["conf"]["path"].as_str().unwrap();
+        prop_assert_eq!(parts(path).unwrap().into_iter().map(text).collect::<String>(), format!("/logs/{before}{value}"));
+    }
+
+    #[test]
+    fn any_template_is_filled_wherever_it_is_open(
+        text in r#"(<A\|>|<A\|it's>|\$\{|[<>|'"`\\(){}/*.$ aé\n]){0,8}"#,
+        value in r#"[-'"`\\(){}/*$ a1é]{0,4}"#,
+    ) {
+        let fields = json!({"collectMethod": "post_with_body", "collectUrl": text, "collectBody": text});
+        let mut template = objects([
+            with(rest(fields), json!({"input": {"metadata": [{"name": "m", "value": text}]}})),
+            json!({"id": "r", "rules": [{"condition": text, "eventBreakerRegex": text}]}),
+        ]);
+        let is_open = |objects: &[Object]| open(objects).iter().any(|placeholder| placeholder.label == "A");
+        let was_open = is_open(&template);
+        prop_assert_eq!(fill(&mut template, &values([("A", &value)])).is_empty(), was_open);
+        prop_assert!(!is_open(&template), "{}", template[0].body);
+    }
+}
+
+#[test]
+fn a_value_makes_no_token_with_the_dollar_before_it() {
+    let mut template = objects([collector("filesystem", json!({"path": "/logs/$<A|>"}))]);
+    fill(&mut template, &values([("A", "{host}")]));
+    let path = template[0].body["collector"]["conf"]["path"].as_str().unwrap();
+    assert!(!parts(path).unwrap().contains(&Part::Field("host")), "{path}");
 }
 
 #[test]

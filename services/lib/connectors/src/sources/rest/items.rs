@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use serde_json::{Value, json};
-use trawl_expr::{Env, Map, Script};
+use trawl_expr::{Env, Expr, Map};
 use trawl_model::config::ResponseFormat;
 
 use crate::http::json_walk::{Walk, WalkError};
@@ -39,7 +39,7 @@ pub(super) fn item(value: Value) -> Option<Item> {
 pub(super) struct Extraction {
     field: Option<String>,
     format: Option<ResponseFormat>,
-    code: Option<Script>,
+    code: Option<Expr>,
 }
 
 /// Counts what it passes on.
@@ -65,7 +65,7 @@ impl Extraction {
                      __e.named = Object.fromEntries(Object.entries(__e.result).filter(([key]) => isNaN(key)));"
             )
         };
-        let code = code.map(|code| Script::compile(&wrap(code))).transpose();
+        let code = code.map(|code| Expr::statements(&wrap(code))).transpose();
         Ok(Self {
             field: field.map(str::trim).filter(|field| !field.is_empty()).map(str::to_owned),
             format,
@@ -138,11 +138,12 @@ impl Extraction {
     fn reshape(&self, mut result: Value, format: ResponseFormat, env: &Env) -> Result<Vec<Value>, ItemError> {
         let mut named = Value::Null;
         if let Some(code) = &self.code {
-            let changed = code.run(env, Map::from_iter([("result".to_owned(), result)]));
-            let mut changed =
-                changed.map_err(|thrown| ItemError::Unreadable(format!("formatResultCode threw: {thrown}")))?;
-            (result, named) =
-                (changed.remove("result").unwrap_or_default(), changed.remove("named").unwrap_or_default());
+            let changed = code.eval(env, &Map::from_iter([("result".to_owned(), result)]));
+            let mut changed = changed
+                .map_err(|thrown| ItemError::Unreadable(format!("formatResultCode threw: {thrown}")))?
+                .unwrap_or_default();
+            [result, named] =
+                ["result", "named"].map(|name| changed.get_mut(name).map(Value::take).unwrap_or_default());
         }
         let is_xml = format == ResponseFormat::Xml;
         let root = result.as_object().and_then(|document| document.values().next()).filter(|_| is_xml);
