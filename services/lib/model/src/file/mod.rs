@@ -16,10 +16,14 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::object::MAX_DEPTH;
 use crate::{Object, Problem, Problems};
 
 /// The size of the largest configuration file.
 pub const MAX_FILE_BYTES: usize = 32 << 20;
+/// Keys and values. Each takes far more memory than the two bytes that it may be written in.
+const MAX_NODES: usize = 4_000_000;
+const MAX_OBJECTS: usize = 100_000;
 
 /// Reads the objects of one file: an object, a list, Cribl's `{"items": […]}`, or several YAML documents of those.
 /// Their fields are not checked yet.
@@ -29,6 +33,9 @@ pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Object>, Problems>
         return Err(Problem::error(origin, "", "is empty").into());
     }
     let bodies: Vec<Value> = documents.into_iter().flat_map(bodies).collect();
+    if bodies.len() > MAX_OBJECTS {
+        return Err(Problem::error(origin, "", Excess::Objects.to_string()).into());
+    }
     let several = bodies.len() > 1;
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
     for (index, body) in bodies.into_iter().enumerate() {
@@ -63,11 +70,8 @@ fn documents(origin: &str, bytes: &[u8]) -> Result<Vec<Value>, Problem> {
     let text = text(bytes).map_err(refuse)?;
     let is_named_yaml = [".yaml", ".yml"].iter().any(|extension| origin.to_lowercase().ends_with(extension));
     // Broken JSON is often valid YAML with another meaning, so what looks like JSON is held to it.
-    let documents = if text.trim_start().starts_with(['{', '[']) && !is_named_yaml {
-        json::parse(&text)
-    } else {
-        yaml::parse(&text)
-    };
+    let looks_like_json = ["{", "[", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start));
+    let documents = if looks_like_json && !is_named_yaml { json::parse(&text) } else { yaml::parse(&text) };
     documents.map_err(|fault| Problem::error(origin, &fault.place, fault.message))
 }
 
@@ -91,17 +95,31 @@ fn bodies(document: Value) -> Vec<Value> {
     }
 }
 
-/// A syntax error.
+/// A limit that a file is past.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+enum Excess {
+    #[error("has more than {MAX_NODES} keys and values, the limit for a file: split it")]
+    Nodes,
+    #[error("has more than {MAX_OBJECTS} objects, the limit for a file: split it")]
+    Objects,
+    #[error("is nested more than {MAX_DEPTH} levels deep")]
+    Depth,
+    #[error("its aliases stand for more than the limit of {} values or 64 MiB of text", yaml::MAX_ALIASED)]
+    Aliases,
+}
+
+/// Why a file cannot be read.
 struct Fault {
     place: String,
     message: String,
 }
 
 impl Fault {
-    fn new(language: &str, line_and_column: Option<(u64, u64)>, message: &str) -> Fault {
+    /// The `excess` if there is one, and otherwise the parser's `message`.
+    fn new(language: &str, line_and_column: Option<(u64, u64)>, excess: Option<Excess>, message: &str) -> Fault {
         let place = line_and_column.map(|(line, column)| format!("line {line}, column {column}")).unwrap_or_default();
         // Both parsers end with their own account of the place.
-        let cause = message.split(" at line ").next().unwrap_or(message);
-        Fault { place, message: format!("not valid {language}: {cause}") }
+        let cause = message.split(" at line ").next().unwrap_or(message).trim_end_matches(" (defined");
+        Fault { place, message: excess.map_or(format!("not valid {language}: {cause}"), |excess| excess.to_string()) }
     }
 }

@@ -4,10 +4,14 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, NonFiniteFloatPolicy, Spanned};
 
-use super::Fault;
+use super::{Excess, Fault, MAX_NODES, MAX_OBJECTS};
 use crate::object::MAX_DEPTH;
+
+/// The values that a document's aliases may stand for.
+pub const MAX_ALIASED: usize = 200_000;
 
 pub fn parse(text: &str) -> Result<Vec<Value>, Fault> {
     let options = serde_saphyr::options! {
@@ -18,8 +22,19 @@ pub fn parse(text: &str) -> Result<Vec<Value>, Fault> {
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         // Otherwise `password: !secret` is a tag on an empty value.
         reject_unsupported_tags: true,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 200_000 },
-        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000 },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED },
+        budget: serde_saphyr::budget! {
+            // Room for a list in `items` around the deepest object.
+            max_depth: MAX_DEPTH + 3,
+            max_documents: MAX_OBJECTS,
+            max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            // What aliases stand for is limited, so any number of objects may share one anchor.
+            max_aliases: MAX_NODES,
+            max_anchors: MAX_NODES,
+            max_merge_keys: MAX_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
     };
     match serde_saphyr::from_multiple_with_options::<Spanned<Node>>(text, options) {
         Ok(documents) => Ok(documents.into_iter().map(|document| value(document, text)).collect()),
@@ -28,8 +43,25 @@ pub fn parse(text: &str) -> Result<Vec<Value>, Fault> {
             // What the parser takes for a tag may be a credential.
             let message =
                 if message.contains(" tag") { "put quotes around a value that starts with `!`" } else { &message };
-            Err(Fault::new("YAML", why.location().map(|place| (place.line(), place.column())), message))
+            Err(Fault::new("YAML", why.location().map(|place| (place.line(), place.column())), excess(&why), message))
         }
+    }
+}
+
+fn excess(error: &Error) -> Option<Excess> {
+    match error {
+        Error::AliasError { error, .. } => excess(error),
+        Error::AliasReplayLimitExceeded { .. } => Some(Excess::Aliases),
+        Error::Budget { breach, .. } => match breach {
+            BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. } => Some(Excess::Nodes),
+            BudgetBreach::Documents { .. } => Some(Excess::Objects),
+            BudgetBreach::Depth { .. } => Some(Excess::Depth),
+            BudgetBreach::ScalarBytes { .. }
+            | BudgetBreach::RecordedAnchorEvents { .. }
+            | BudgetBreach::RecordedAnchorBytes { .. } => Some(Excess::Aliases),
+            _ => None,
+        },
+        _ => error.to_string().starts_with("recursion limit").then_some(Excess::Depth),
     }
 }
 

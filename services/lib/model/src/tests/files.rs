@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
@@ -31,6 +32,12 @@ fn a_file_gives_the_same_objects_however_it_was_saved() {
 }
 
 #[test]
+fn json_may_have_comments_and_trailing_commas() {
+    let text = "// Zoë's\n{\"id\": \"a\", /* soon */ \"description\": \"http://a/*#,]\", \"rules\": [],\n} // end";
+    assert_eq!(bodies("a.json", text), [json!({"id": "a", "description": "http://a/*#,]", "rules": []})]);
+}
+
+#[test]
 fn yaml_keeps_the_spelling_of_what_looks_like_a_number() {
     for text in
         ["1.10", "0x1F", "1e5", "123e456", "007", "1_000", "+15", "no", "123456789012345678901234567890123456789012"]
@@ -51,7 +58,9 @@ fn yaml_merge_keys_are_followed() {
 #[test]
 fn a_syntax_error_names_file_line_and_column_and_quotes_nothing() {
     let cases = [
-        ("a.json", "{\n \"password\": \"marker\",\n}", "a.json: line 3, column 1: not valid JSON"),
+        ("a.json", "{\n \"password\": \"marker\"\n]", "a.json: line 3, column 1: not valid JSON"),
+        ("a.json", "// mine\n{\"password\": marker}", "a.json: line 2, column 14: not valid JSON"),
+        ("a.json", "{\"rules\": /5}", "a.json: line 1, column 11: not valid JSON"),
         ("a", "{\"rules\": []} \"marker\"", "a: line 1, column 15: not valid JSON"),
         ("a.yaml", "kind: Secret\nvalue: \"marker", "a.yaml: line 2, column 8: not valid YAML"),
         ("a.yaml", "kind: Secret\nvalue: !marker", "a.yaml: line 2"),
@@ -96,7 +105,7 @@ fn input_past_a_limit_is_refused() {
     for origin in ["a.json", "a.yaml"] {
         for depth in [40, 100_000] {
             let nested = format!(r#"{{"kind": "Variable", "value": {}{}}}"#, "[".repeat(depth), "]".repeat(depth));
-            assert!(read_objects(origin, nested.as_bytes()).is_err());
+            assert!(refusal(origin, nested).contains("nested more than 32 levels"));
         }
     }
     let variable =
@@ -104,5 +113,55 @@ fn input_past_a_limit_is_refused() {
     assert!(variable(json!(vec![0; 200_000])).contains("values"));
     assert!(variable(json!({"k".repeat(2000): 1})).contains("path"));
     let doubling: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    assert!(refusal("a.yaml", format!("a0: &a0 [x]\n{doubling}")).contains("not valid YAML"));
+    assert!(refusal("a.yaml", format!("a0: &a0 [x]\n{doubling}")).contains("its aliases stand for more"));
+    assert!(refusal("a.json", format!("[{}0]", "0,".repeat(100_000))).contains("more than 100000 objects"));
+}
+
+#[test]
+fn any_number_of_objects_may_share_one_anchor() {
+    let sharers: String = (0..500).map(|id| format!("- {{<<: *base, id: v{id}}}\n")).collect();
+    assert_eq!(bodies("a.yaml", format!("- &base {{kind: Variable, value: 1}}\n{sharers}")).len(), 501);
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    /// JSON is YAML too.
+    #[test]
+    fn both_languages_read_json_alike(value in any_value(), pretty: bool) {
+        let body = json!({"kind": "Variable", "value": value});
+        let text = if pretty { format!("{body:#}") } else { body.to_string() };
+        prop_assert_eq!([bodies("a.json", &text), bodies("a.yaml", &text)], [[body.clone()], [body]]);
+    }
+
+    #[test]
+    fn any_value_in_any_field_is_reported_or_read(field: prop::sample::Index, value in any_value()) {
+        let mut built_in: Vec<Object> = crate::builtin::objects().collect();
+        built_in.push(object(with(rest(json!({"timeout": 1, "pagination": {"type": "request_page"}})), json!({
+            "schedule": {"cronSchedule": "* * * * *", "run": {"earliest": "-1h", "maxTaskSize": "1MB"}},
+            "input": {"metadata": [{"name": "a", "value": "1"}]},
+        }))));
+        built_in.push(object(files(json!({"id": "f"}))));
+        let sites = |object: &Object| crate::schema::read(object).sites;
+        let places = Vec::from_iter(built_in.iter().flat_map(|object| sites(object).into_iter().map(move |site| (object, site))));
+        let (object, site) = field.get(&places);
+        let mut changed = [(*object).clone()];
+        site.set(&mut changed[0], value);
+        let errors = found(&changed, Severity::Error);
+        prop_assert!(!errors.concat().contains("no field is at fault"), "{:?}", errors);
+        prop_assert!(errors.is_empty() || Catalog::ready(&changed).is_err());
+    }
+}
+
+fn any_value() -> impl Strategy<Value = Value> {
+    let text = r#"(\$\{|_time:%|<A\|b>|true|null|MB|[0-9]{1,22}|[-+@*/ .:#&!'"`\\(){}\[\]\n\té🐟adhm]){0,7}"#;
+    let leaf =
+        prop_oneof![1 => Just(Value::Null), 1 => any::<i64>().prop_map(Value::from), 8 => text.prop_map(Value::from)];
+    leaf.prop_recursive(2, 4, 2, move |inner| {
+        prop_oneof![
+            4 => inner.clone(),
+            1 => prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            1 => prop::collection::vec((text, inner), 0..3).prop_map(Value::from_iter),
+        ]
+    })
 }

@@ -119,6 +119,24 @@ proptest! {
     }
 
     #[test]
+    fn offsets_of_the_clock_add_up(now in 0..4_000_000_000_000_i64, terms in prop::collection::vec((-9999..9999_i64, 0..4_usize), 1..5)) {
+        let units = [("", 1), ("s", 1), (" Min", 60), ("hours", 3600)];
+        let text: String = terms.iter().map(|(count, unit)| format!("{count:+}{}", units[*unit].0)).collect();
+        let seconds: i64 = terms.iter().map(|(count, unit)| count * units[*unit].1).sum();
+        prop_assert_eq!(resolve(&text, now, &new_york()), Ok(now + seconds * 1000));
+    }
+
+    #[test]
+    fn an_instant_reads_back_in_each_spelling(at in 100_000_000_000..4_000_000_000_000_i64) {
+        let instant = Timestamp::from_millisecond(at).unwrap();
+        let local = |format| instant.to_zoned_datetime(new_york()).strftime(format).to_string();
+        let seconds = format!("{}.{:03}", at / 1000, at % 1000);
+        for text in [at.to_string(), seconds, instant.to_string(), local("%FT%T%.f%:z"), local("%Y/%m/%d %T%.f %z")] {
+            prop_assert_eq!(resolve(&text, 0, &TimeZone::UTC), Ok(at), "{}", text);
+        }
+    }
+
+    #[test]
     fn any_text_gives_a_real_time_or_an_error_that_quotes_it(text in "(now|[-+@]|[0-9]{1,11}|[smhdwqyé.:T]|mon){0,6}") {
         match resolve(&text, 1_718_150_400_000, &new_york()) {
             Ok(at) => prop_assert!(Timestamp::from_millisecond(at).is_ok()),
