@@ -6,7 +6,7 @@ TRAWL := $(or $(CARGO_TARGET_DIR),target)/release/trawl
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(HOME)/.cargo/bin
 
-.PHONY: run build dist reference test bench chaos cluster cluster-stop lint tools rust
+.PHONY: run build dist reference test bench chaos fuzz cluster cluster-stop lint tools rust
 
 run: build
 	$(TRAWL) run --from '$(FROM)' --output '$(OUTPUT)' --format parquet
@@ -41,6 +41,14 @@ FAULTS ?= 500
 chaos: rust tools
 	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(or $(SEED),$$(date +%s)) CLUSTER_LOG='$(abspath $(dir $(TRAWL))../chaos.log)' \
 	cargo test --workspace --locked --test integration chaos:: -- --nocapture
+
+# The parsers' property tests at length. SEED=N repeats a run.
+CASES ?= 20000
+fuzz: rust
+	export PROPTEST_CASES=$(CASES) PROPTEST_RNG_SEED=$(or $(SEED),$$(date +%s)); echo "seed $$PROPTEST_RNG_SEED"; \
+	cargo test --locked --lib --no-fail-fast -p trawl-expr -p trawl-model -p trawl-engine -p trawl-connectors -- \
+		js_regex:: tests::rewriting tests::splicing tests::timestamps time:: tests::files:: tests::placeholders tests::times \
+		json:: read::tests::oracles read::tests::properties link_header:: json_walk:: tests::paths tests::statements
 
 cluster: build tools
 	TRAWL='$(abspath $(TRAWL))' deploy/local-cluster.sh start

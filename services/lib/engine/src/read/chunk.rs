@@ -107,6 +107,8 @@ pub(super) fn rewrite(
         let start = out.len() as u32;
         write(index, &text[record.start as usize..record.end as usize], &mut out);
         *record = start..out.len() as u32;
+        // Side by side, the halves of a character that a line end cut would pass for valid text.
+        out.push(b'\n');
     }
     out
 }

@@ -149,7 +149,7 @@ fn tokens(sql: &str, database: DatabaseType) -> Vec<Token> {
 /// The length of the comment that `sql` starts with.
 fn comment(sql: &str, database: DatabaseType) -> Option<usize> {
     let is_to_line_end = match sql.as_bytes() {
-        [b'-', b'-', next, ..] if database == Mysql => next.is_ascii_whitespace(),
+        [b'-', b'-', next, ..] if database == Mysql => *next == b' ' || next.is_ascii_control(),
         [b'-', b'-', ..] => true,
         [b'#', ..] => database == Mysql,
         // MySQL runs what is in these.

@@ -37,7 +37,33 @@ fn split_outside_quotes<'a>(text: &'a str, separators: &'a [char]) -> impl Itera
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn the_first_link_with_the_relation_is_found_whatever_is_quoted_around_it(
+            links in prop::collection::vec(
+                (r#"[a,;="é?]{1,5}"#, r#"(; rel=next|[<>,;" \\é]){0,5}"#, r#"(?i-u)next|"next"|"last next"|prev|"nexts""#, "[ \t]?"),
+                1..4,
+            ),
+        ) {
+            let write = |(target, title, relation, space): &(String, String, String, String)| {
+                format!("<{target}>{space};title={title:?};{space}rel{space}={space}{relation};type={title:?}{space}")
+            };
+            let header = Vec::from_iter(links.iter().map(write)).join(",");
+            let next = links.iter().find(|link| link.2.to_lowercase().trim_end_matches('"').ends_with("next"));
+            prop_assert_eq!(target_in(&header, "next"), next.map(|link| link.0.clone()), "{}", header);
+            // A header that is cut short names no other page.
+            for (end, _) in header.char_indices() {
+                prop_assert!(target_in(&header[..end], "next").is_none_or(|found| links.iter().any(|link| link.0 == found)));
+            }
+        }
+    }
 
     #[test]
     fn the_relation_is_found_among_other_links_and_parameters() {
