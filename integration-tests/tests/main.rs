@@ -15,6 +15,7 @@ mod inspector;
 mod installation;
 mod job_control;
 mod lake;
+mod limits;
 mod mesh;
 mod pipelines;
 mod rest;

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{T0, event, files, into_folder, ndjson, paged_api, stateful, with};
-use trawl_integration_tests::{Reply, Running, Trawl, Vendor, all_files, ids, wait_for};
+use trawl_integration_tests::{Reply, Running, Trawl, Vendor, all_files, get, ids, wait_for};
 use trawl_testkit::tool;
 
 const PROCESSES: [&str; 6] = ["artifact", "coordinator", "executor-1", "executor-2", "scheduler", "store"];
@@ -110,12 +110,15 @@ fn rotate_files(trawl: &Trawl, second: u64) -> std::io::Result<()> {
 fn sample(cluster: &Cluster, samples: &mut Samples) -> anyhow::Result<()> {
     let mut note = |name: &str, unit, value| samples.entry((name.to_owned(), unit)).or_default().push(value);
     for name in PROCESSES {
-        let process = cluster.process(name);
-        let count = |what| fs::read_dir(format!("/proc/{}/{what}", process.id())).map(|all| all.count() as u64);
-        note(name, "KiB of memory", process.resident_bytes()? >> 10);
+        let about = |what| format!("/proc/{}/{what}", cluster.process(name).id());
+        let count = |what| fs::read_dir(about(what)).map(|all| all.count() as u64);
+        // Not the pages of the program's own file, which come and go and would hide a leak.
+        note(name, "KiB of memory", figure(&fs::read_to_string(about("status"))?, "RssAnon:")?);
         note(name, "open files", count("fd")?);
         note(name, "threads", count("task")?);
     }
+    let (_, metrics) = get(&format!("http://127.0.0.1:{}/metrics", cluster.etcd.port()), &[]);
+    note("etcd", "revisions", figure(&metrics, "etcd_debugging_mvcc_current_revision")?);
     for folder in ["artifacts", "data"] {
         let files = all_files(Path::new(&cluster.trawl.path(folder)));
         let bytes: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
@@ -132,6 +135,12 @@ fn sample(cluster: &Cluster, samples: &mut Samples) -> anyhow::Result<()> {
         note(&format!("table {table}"), "KiB", size.parse()?);
     }
     Ok(())
+}
+
+/// The number on the line that starts with `label`.
+fn figure(lines: &str, label: &str) -> anyhow::Result<u64> {
+    let number = lines.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
+    Ok(number.with_context(|| format!("no {label}"))?.parse()?)
 }
 
 /// Prints the median of each quarter of the time, and returns how many measures grow. One that grows steadily from
