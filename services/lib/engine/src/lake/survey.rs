@@ -9,6 +9,7 @@ use trawl_expr::{Bounds, Extent};
 
 use super::time_of;
 use crate::event::{Event, TIME};
+use crate::internal;
 use crate::json::{Field, Keys};
 
 pub(super) const PARTITION_KEYS: [&str; 2] = ["utc_date", "utc_hour"];
@@ -65,8 +66,10 @@ impl Surveyor {
     }
 
     fn learn_names(&mut self, keys: &Keys) {
-        if self.names.len() < keys.len().min(MAX_FIELDS) {
-            self.names.extend(keys.names().take(MAX_FIELDS).skip(self.names.len()).map(str::to_owned));
+        // The internal names have keys, and never bounds.
+        let most = MAX_FIELDS + internal::NAMES.len();
+        if self.names.len() < keys.len().min(most) {
+            self.names.extend(keys.names().take(most).skip(self.names.len()).map(str::to_owned));
         }
     }
 
