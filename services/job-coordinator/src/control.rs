@@ -10,8 +10,8 @@ use trawl_proto::v1::change_job_request::{Change, Resume, Stop};
 use trawl_proto::v1::{ChangeJobRequest, CreateJobsRequest, Job, JobRecord, JobState, NewJob};
 use trawl_runtime::telemetry::Span;
 
-use crate::orchestrator::{Message, chores};
-use crate::{Coordinator, plan};
+use crate::orchestrator::Message;
+use crate::{Coordinator, ending, spec};
 
 /// How long a call waits for a stopping job's tasks to checkpoint.
 const SETTLING: Duration = Duration::from_secs(10);
@@ -81,7 +81,7 @@ impl Coordinator {
         if job.state() == JobState::Stopping && self.orchestrator(&job.group).is_err() {
             let record = self.record(job_id).await?;
             if record.leaves_fingerprints() && record.is_ready_to_finish() {
-                chores::finish(self, None, &record).await?;
+                ending::finish(self, None, &record).await?;
             }
         }
         Ok(self.settled(job_id).await?.job)
@@ -103,7 +103,7 @@ impl Coordinator {
         let current = if record.spec().inline
             && (self.is_one_run() || new.spec.as_ref().is_some_and(|spec| spec.output == record.spec().output))
         {
-            Some(plan::resumption(&record, new))
+            Some(spec::resumption(&record, new))
         } else {
             self.plan_resumption(&record).await?
         };

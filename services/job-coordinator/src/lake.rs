@@ -13,8 +13,9 @@ use trawl_proto::{millis, now_ms};
 use trawl_runtime::auth::{self, Role};
 use trawl_runtime::{objects, request, watch_config};
 
+use crate::Coordinator;
 use crate::configs::Runnable;
-use crate::{Coordinator, plan};
+use crate::spec::{new_job, spec};
 
 /// A server looks for expired files ten times in the shortest retention period, within these limits.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -51,7 +52,7 @@ impl Coordinator {
 
     async fn start_upkeep(&self, group: &str, runnable: Runnable, dataset: &str) -> Result<Job, Status> {
         self.orchestrator(group)?;
-        let job = plan::new_job(group, &runnable.collector.id, JobCategory::System, JobMode::Run, TimeRange::default());
+        let job = new_job(group, &runnable.collector.id, JobCategory::System, JobMode::Run, TimeRange::default());
         let spec = JobSpec {
             output: "devnull".into(),
             inline: true,
@@ -62,7 +63,7 @@ impl Coordinator {
             skippable: true,
             resumable: false,
             tasks_per_core: 0,
-            ..plan::spec(&runnable, &job)
+            ..spec(&runnable, &job)
         };
         let new = NewJob { job: Some(job), spec: Some(spec), objects_json: runnable.objects_json };
         let (record, _) = self.create(new, String::new()).await?;

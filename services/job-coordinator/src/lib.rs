@@ -9,12 +9,14 @@ mod bundle;
 mod configs;
 mod control;
 mod dispatch;
+mod ending;
 mod journal;
 mod lake;
 mod leading;
 mod orchestrator;
 mod plan;
 mod preview;
+mod spec;
 
 use std::collections::HashSet;
 use std::sync::Arc;

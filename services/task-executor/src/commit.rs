@@ -51,7 +51,7 @@ pub async fn settle(cx: &Context, unpublished: &[Commit]) -> Result<(), Failure>
     for commit in unpublished {
         publish(cx, &commit.files, &commit.removals).await?;
     }
-    for outlet in cx.job.outlets.values() {
+    for outlet in cx.job.destinations.outlets() {
         outlet.sweep(&cx.job.tag(cx.attempt.task), cx.attempt.attempt).await?;
     }
     Ok(())
@@ -61,7 +61,7 @@ pub async fn settle(cx: &Context, unpublished: &[Commit]) -> Result<(), Failure>
 pub async fn discard(cx: &Context, files: &[StagedFile]) -> bool {
     let removal = async {
         for (destination, handles) in by_destination(files)? {
-            cx.job.outlet(destination)?.discard(&handles).await?;
+            cx.job.destinations.get(destination)?.outlet.discard(&handles).await?;
         }
         Ok::<_, Failure>(())
     };
@@ -71,7 +71,7 @@ pub async fn discard(cx: &Context, files: &[StagedFile]) -> bool {
 async fn publish(cx: &Context, files: &[StagedFile], removals: &[ObjectRef]) -> Result<(), Failure> {
     let _span = cx.span.child("publish").with("trawl.files", files.len() as i64);
     for (destination, handles) in by_destination(files)? {
-        cx.job.outlet(destination)?.publish(&handles).await?;
+        cx.job.destinations.get(destination)?.outlet.publish(&handles).await?;
         crash_point("published");
     }
     for object in removals {

@@ -1,15 +1,12 @@
 //! What an executor builds once for a job, and all the job's tasks there share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use trawl_connectors::{
-    CustomCommand, Failure, Fault, Host, Item, Outlet, Sender, Source, SourceContext, dataset_root, dead_letter_place,
-    open_outlet, open_sender, open_source, open_upkeep, output_root,
-};
+use trawl_connectors::{CustomCommand, Failure, Fault, Host, Item, Source, SourceContext, open_source, open_upkeep};
 use trawl_engine::tracking::Memory;
 use trawl_engine::{Plan, Settings};
 use trawl_expr::{Env, Map};
@@ -22,7 +19,7 @@ use trawl_runtime::{JobFiles, objects, persist};
 
 use crate::Executor;
 use crate::body::Throttle;
-use crate::catalogue::StoreCatalogue;
+use crate::destinations::Destinations;
 use crate::host::StoreHost;
 use crate::items;
 
@@ -35,12 +32,7 @@ pub struct Job {
     pub collectible: Map,
     /// Stands for the events that the source no longer has.
     pub gap: Option<Item>,
-    /// By destination id.
-    pub outlets: BTreeMap<String, Arc<dyn Outlet>>,
-    /// By the id of a network destination, whose outlet takes its dead letters.
-    pub senders: BTreeMap<String, Arc<Sender>>,
-    /// By the id of a `lake` destination.
-    pub datasets: BTreeMap<String, Arc<StoreCatalogue>>,
+    pub destinations: Destinations,
     pub redactor: Arc<Redactor>,
     pub files: JobFiles,
     pub throttle: Option<Arc<Throttle>>,
@@ -143,40 +135,11 @@ impl Job {
         })
         .map_err(halt)?;
 
-        let (mut outlets, mut outputs) = (BTreeMap::new(), Vec::new());
-        let mut opened = Vec::new();
-        let mut datasets = BTreeMap::new();
-        if job.mode() == JobMode::Run {
-            for destination in plan
-                .destinations()
-                .filter_map(|id| output.as_ref().filter(|own| own.id == id).or(catalog.destinations.get(id)))
-            {
-                if matches!(destination.target, Target::Stdout) && !options.has_stdout {
-                    return Err(halt(
-                        "this job prints to stdout, which a server does not have: resume it with `trawl run`, or cancel it",
-                    ));
-                }
-                let dead_letters = dead_letter_place(destination, &catalog, &options.policy)?;
-                let place = dead_letters.as_ref().unwrap_or(destination);
-                outlets.insert(destination.id.clone(), open_outlet(place, &env, &options.policy).await?);
-                opened.push(destination);
-                outputs.extend(output_root(destination, &env));
-                if let Target::Lake(lake) = &destination.target
-                    && let Some(location) = &lake.location
-                {
-                    let catalogue =
-                        host.dataset(&lake.dataset, &dataset_root(&lake.dataset, location, &env, &options.policy)?);
-                    plan.share_columns(&destination.id, catalogue.registry());
-                    outputs.push(catalogue.root.clone());
-                    datasets.insert(destination.id.clone(), catalogue);
-                }
-            }
-        }
         // Objects may have appeared in the last job's range since that was listed.
         let horizon_ms = frozen.horizon_ms.filter(|_| spec.lists_everything);
         let earliest_ms =
             range.earliest_ms.map(|earliest| horizon_ms.map_or(earliest, |horizon| horizon.min(earliest)));
-        let context = SourceContext {
+        let mut context = SourceContext {
             catalog: catalog.clone(),
             collector: collector.clone(),
             env,
@@ -186,17 +149,22 @@ impl Job {
             state,
             // A source's own fingerprints make sense only beside the state that they were saved with.
             fingerprints: source_tracks.then(|| if record.state_moved { Vec::new() } else { loaded.fingerprints }),
-            outputs,
-            host,
+            outputs: Vec::new(),
+            host: host.clone(),
             policy: options.policy.clone(),
             redactor: redactor.clone(),
         };
         let is_routed = job.mode() == JobMode::Run && output.is_none() && collector.input.send_to_routes;
         let warnings = if is_routed { trawl_model::route_warnings(&catalog) } else { Vec::new() };
-        let mut senders = BTreeMap::new();
-        for destination in opened {
-            senders
-                .extend(open_sender(destination, &context)?.map(|sender| (destination.id.clone(), Arc::new(sender))));
+        let mut destinations = Destinations::default();
+        let by_id = |id: &str| output.as_ref().filter(|own| own.id == id).or(catalog.destinations.get(id));
+        for destination in plan.destinations().filter(|_| job.mode() == JobMode::Run).filter_map(by_id) {
+            if matches!(destination.target, Target::Stdout) && !options.has_stdout {
+                return Err(halt(
+                    "this job prints to stdout, which a server does not have: resume it with `trawl run`, or cancel it",
+                ));
+            }
+            destinations.open(destination, &plan, &host, &mut context).await?;
         }
         let command = if spec.routes_items { None } else { CustomCommand::new(&context)? };
         let mut collectible = Map::new();
@@ -212,13 +180,11 @@ impl Job {
         Ok(Self {
             plan: Arc::new(plan),
             source,
-            datasets,
             command,
             collectible,
             gap,
             warnings,
-            outlets,
-            senders,
+            destinations,
             redactor,
             files: executor.shipper.job_of(&record),
             throttle: collector.input.throttle_rate_per_sec.map(|rate| Arc::new(Throttle::new(rate))),
@@ -232,14 +198,5 @@ impl Job {
     /// What the names of a task's files have in common, and no other file has.
     pub fn tag(&self, task: u32) -> String {
         format!("{}{task}", self.tag)
-    }
-
-    pub fn outlet(&self, destination: &str) -> Result<&Arc<dyn Outlet>, Failure> {
-        let gone = || {
-            Failure::transient(format!(
-                "files are staged for destination `{destination}`, which this job no longer has"
-            ))
-        };
-        self.outlets.get(destination).ok_or_else(gone)
     }
 }

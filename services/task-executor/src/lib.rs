@@ -10,6 +10,7 @@ mod body;
 mod catalogue;
 mod collect;
 mod commit;
+mod destinations;
 mod discover;
 mod feed;
 mod finished;

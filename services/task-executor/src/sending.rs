@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use trawl_connectors::{Sender, Shipment};
+use trawl_connectors::{Outlet, Sender, Shipment};
 use trawl_engine::File;
 use trawl_proto::v1::StagedFile;
 
@@ -24,15 +24,15 @@ impl Sending {
     pub fn start(
         cx: &Arc<Context>,
         sender: &Arc<Sender>,
+        outlet: Arc<dyn Outlet>,
         destination: &str,
         serial: String,
         finished: &Finished,
-    ) -> io::Result<Self> {
-        let outlet = cx.job.outlet(destination).map_err(io::Error::other)?.clone();
+    ) -> Self {
         let tag = cx.job.tag(cx.attempt.task);
         let stage = Box::new(move |extension: &str| outlet.stage("", &tag, &serial, extension));
         let shipment = Shipment::new(sender.clone(), stage, Arc::new(cx.log.clone()), cx.control.stop.clone());
-        Ok(Self { cx: cx.clone(), shipment, destination: destination.to_owned(), finished: finished.clone() })
+        Self { cx: cx.clone(), shipment, destination: destination.to_owned(), finished: finished.clone() }
     }
 }
 

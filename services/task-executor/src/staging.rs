@@ -12,6 +12,7 @@ use trawl_proto::v1::{JobMode, StagedFile};
 use crate::attempt::Context;
 use crate::catalogue::StoreCatalogue;
 use crate::commit::crash_point;
+use crate::destinations::Opened;
 use crate::finished::Finished;
 use crate::sample::Sample;
 use crate::sending::Sending;
@@ -36,18 +37,14 @@ impl Files for TaskFiles {
         }
         self.count += 1;
         let serial = format!("{}-{}", attempt.attempt, self.count);
-        if let Some(sender) = job.senders.get(destination) {
-            return Ok(Box::new(Sending::start(&self.cx, sender, destination, serial, &self.finished)?));
+        let Opened { outlet, sender, dataset } = job.destinations.get(destination).map_err(io::Error::other)?;
+        if let Some(sender) = sender {
+            return Ok(Box::new(Sending::start(&self.cx, sender, outlet.clone(), destination, serial, &self.finished)));
         }
-        let staging = job.outlet(destination).map_err(io::Error::other)?.stage(
-            partition,
-            &job.tag(attempt.task),
-            &serial,
-            extension,
-        )?;
-        let key = || Entry::key_of(partition, &job.tag(attempt.task), &serial, extension).map_err(io::Error::other);
-        let dataset =
-            job.datasets.get(destination).map(|catalogue| key().map(|key| (catalogue.clone(), key))).transpose()?;
+        let tag = job.tag(attempt.task);
+        let staging = outlet.stage(partition, &tag, &serial, extension)?;
+        let key = || Entry::key_of(partition, &tag, &serial, extension).map_err(io::Error::other);
+        let dataset = dataset.clone().map(|catalogue| key().map(|key| (catalogue, key))).transpose()?;
         Ok(Box::new(Staged {
             staging,
             destination: destination.to_owned(),

@@ -3,7 +3,7 @@
 //! Each turn reads all its messages and then makes one call to the store for all of them, so the busier it is,
 //! the larger its batches.
 
-pub(crate) mod chores;
+mod chores;
 mod fairness;
 mod roster;
 
