@@ -92,10 +92,11 @@ async fn many_tasks_cost_a_few_files_and_still_have_a_log_each() {
     let (bench, board, mut routes) = (Bench::directory(), Switchboard::default(), RoutesBuilder::default());
     bench.service.mount(&mut routes);
     board.connect(routes.routes());
-    let files = Shipper::start(board.channel(), bench.folder.path().join("spill")).job("default", JOB);
+    let shipper = Shipper::start(board.channel(), bench.folder.path().join("spill"));
+    let files = shipper.job("default", JOB, "");
     (0..10_000).for_each(|task| files.task_log(task, "collect", "info", "read"));
     while bench.logs(None, "").await.unwrap().len() < 10_000 {
-        files.flush().await;
+        shipper.flush().await;
     }
     assert!(bench.stored().await < 10);
     let archive = unpack(&bench).await;

@@ -50,17 +50,13 @@ impl Shipper {
         self.courier.recover().await;
     }
 
-    /// Writes to one job's files.
-    pub fn job(&self, group: &str, job_id: &str) -> JobFiles {
-        self.traced_job(group, job_id, "")
-    }
-
-    /// Like [`job`](Self::job), and storing the files is a part of the job's trace.
+    /// Writes to a job's files. Storing them is a part of its trace.
     pub fn job_of(&self, record: &JobRecord) -> JobFiles {
-        self.traced_job(&record.job().group, &record.job().id, &record.spec().trace)
+        self.job(&record.job().group, &record.job().id, &record.spec().trace)
     }
 
-    fn traced_job(&self, group: &str, job_id: &str, trace: &str) -> JobFiles {
+    /// Like [`job_of`](Self::job_of), without the record.
+    pub fn job(&self, group: &str, job_id: &str, trace: &str) -> JobFiles {
         let job = JobName { group: group.into(), id: job_id.into(), trace: trace.into() };
         JobFiles { shipper: self.clone(), job: Arc::new(job) }
     }
@@ -124,11 +120,6 @@ impl JobFiles {
     /// Creates or replaces a document such as `status.json`.
     pub fn put(&self, name: &str, json: &Value) {
         self.add(entry(jiff::Timestamp::now(), EntryKind::Document, name, format!("{json:#}")));
-    }
-
-    /// Waits until what has been written is stored or spilled, but for two seconds at most.
-    pub async fn flush(&self) {
-        let _ = tokio::time::timeout(FLUSH_TIMEOUT, self.shipper.courier.flush()).await;
     }
 
     fn add(&self, entry: ParcelEntry) {

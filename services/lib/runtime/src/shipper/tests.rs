@@ -73,7 +73,7 @@ async fn eventually(holds: impl Fn() -> bool) {
 #[tokio::test]
 async fn many_tasks_lines_share_a_few_batches_and_keep_their_order() {
     let ((intake, channel), spill) = (Intake::start(UP), tempfile::tempdir().unwrap());
-    let files = Shipper::start(channel, spill.path().into()).job("default", "1.000001");
+    let files = Shipper::start(channel, spill.path().into()).job("default", "1.000001", "");
     (0..20_000).for_each(|task| files.task_log(task, "collect", "info", "read"));
     eventually(|| intake.batches.lock().values().flatten().map(|parcel| parcel.entries.len()).sum::<usize>() == 20_000)
         .await;
@@ -86,10 +86,10 @@ async fn many_tasks_lines_share_a_few_batches_and_keep_their_order() {
 #[tokio::test]
 async fn what_one_process_spilled_the_next_one_sends() {
     let ((intake, channel), spill) = (Intake::start(DOWN), tempfile::tempdir().unwrap());
-    let files = Shipper::start(channel.clone(), spill.path().into()).job("default", "1.000001");
+    let files = Shipper::start(channel.clone(), spill.path().into()).job("default", "1.000001", "");
     for message in ["one", "two"] {
         files.log("info", "test", message);
-        files.flush().await;
+        files.shipper.courier.flush().await;
     }
     drop(files);
     std::fs::write(spill.path().join("0-damaged.batch"), b"\xff\xff").unwrap();
@@ -101,10 +101,10 @@ async fn what_one_process_spilled_the_next_one_sends() {
 #[tokio::test]
 async fn a_service_that_never_answers_holds_no_flush_and_gets_each_line_once() {
     let ((intake, channel), spill) = (Intake::start(MUTE), tempfile::tempdir().unwrap());
-    let files = Shipper::start(channel.clone(), spill.path().into()).job("default", "1.000001");
+    let files = Shipper::start(channel.clone(), spill.path().into()).job("default", "1.000001", "");
     for message in ["one", "two", "three"] {
         files.log("info", "test", message);
-        files.flush().await;
+        files.shipper.courier.flush().await;
     }
     intake.mood.store(UP, Ordering::SeqCst);
     let _next = Shipper::start(channel, spill.path().into());
@@ -141,10 +141,10 @@ async fn a_dead_processs_lines_are_stored_once_whether_or_not_it_had_sent_them()
 async fn what_does_not_fit_in_the_spill_is_counted_in_the_jobs_log() {
     for (room, kept) in [(0, &[][..]), (8192, &["0", "1"])] {
         let ((intake, channel), spill) = (Intake::start(DOWN), tempfile::tempdir().unwrap());
-        let files = Shipper::with_spill(channel, Spill::new(spill.path().into(), room)).job("default", "1.000001");
+        let files = Shipper::with_spill(channel, Spill::new(spill.path().into(), room)).job("default", "1.000001", "");
         for number in 0..5 {
             files.log("info", "test", &number.to_string());
-            files.flush().await;
+            files.shipper.courier.flush().await;
         }
         let mut messages = intake.messages_after_recovery(kept.len() + 1).await;
         assert!(messages.pop().unwrap().starts_with(&format!("{} log lines were dropped", 5 - kept.len())));
