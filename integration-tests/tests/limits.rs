@@ -94,8 +94,11 @@ fn an_event_that_is_nested_too_deep_is_kept_as_text() {
 fn a_row_of_too_many_cells_is_kept_as_text() {
     let rules = json!({"id": "csv", "rules": [{"name": "csv", "type": "csv"}]});
     let rows = [100_000, 5_000_000, 2].map(|cells| format!("1{}", ",1".repeat(cells - 1)));
-    let (events, _) =
-        run_over(&format!("a,b\n{}", rows.join("\n")), json!({"input": {"breakerRulesets": ["csv"]}}), &[rules]);
+    let (events, _) = run_over(
+        &format!("a,b{}\n{}", ",a_long_name".repeat(30_000), rows.join("\n")),
+        json!({"input": {"breakerRulesets": ["csv"]}}),
+        &[rules],
+    );
     assert!(events.iter().map(|event| &event["_raw"]).eq(&rows));
     assert_eq!(Vec::from_iter(events.iter().map(|event| event["b"] == "1")), [true, false, true]);
     assert_eq!(events[0]["field_100000"], "1");

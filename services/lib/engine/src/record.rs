@@ -169,11 +169,7 @@ impl<'a> Loader<'a> {
         event.start(raw);
         columns.split(raw, &mut self.cells);
         for index in self.column_keys.len()..self.cells.len() {
-            let mut name = columns.names().get(index).cloned().unwrap_or_else(|| format!("field_{}", index + 1));
-            while index >= columns.names().len() && columns.names().contains(&name) {
-                name.push('_');
-            }
-            self.column_keys.push(event.intern(&name));
+            self.column_keys.push(event.intern(&columns.name(index)));
         }
         for (&key, cell) in self.column_keys.iter().zip(&self.cells) {
             match cell {

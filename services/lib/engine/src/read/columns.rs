@@ -13,6 +13,7 @@ pub(super) const MAX_CELLS: usize = 1_000_000;
 /// Column names, and the way to split a row.
 pub struct Columns {
     names: Vec<String>,
+    taken: HashSet<String>,
     splitter: Splitter,
 }
 
@@ -38,12 +39,24 @@ impl Columns {
                 }
             }
         };
-        Columns { names: written.into_iter().enumerate().map(name).collect(), splitter }
+        Columns { names: written.into_iter().enumerate().map(name).collect(), taken, splitter }
     }
 
     /// The names, all different and none empty.
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// The name of a row's value at `index`, which may lie past the last column.
+    pub fn name(&self, index: usize) -> Cow<'_, str> {
+        if let Some(name) = self.names.get(index) {
+            return name.into();
+        }
+        let mut name = made_up_name(index);
+        while self.taken.contains(&name) {
+            name.push('_');
+        }
+        name.into()
     }
 
     /// The names that the header did not leave empty.
