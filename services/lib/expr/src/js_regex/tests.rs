@@ -32,7 +32,9 @@ fn patterns_mean_what_they_do_in_javascript() {
 #[test]
 fn ordinary_patterns_match_in_linear_time() {
     let text = "a".repeat(100) + " c";
-    for literal in [r"/^(a+)+$/", r"/^(\w*\s*)*!$/m", r"/(a|aa)+(?=b)/", r"/(?:(a)|a)+b/", r"/(a*?)*b/"] {
+    for literal in
+        [r"/^(a+)+$/", r"/^(\w*\s*)*!$/m", r"/(a|aa)+(?=b)/", r"/(?:(a)|a)+b/", r"/(a*?)*b/", r"/([\w-.]+[^]?)+!/"]
+    {
         assert_eq!(JsRegex::parse(literal).unwrap().captures(&text), None, "{literal}");
     }
     let groups = JsRegex::parse("/(?:(a+)+b|a* (c))/").unwrap().captures(&text);
@@ -78,7 +80,7 @@ fn malformed_literals_are_refused() {
 
 const PIECES: &[&str] = &[
     "a", "B", "é", ".", r"\d", r"\W", r"\s", r"\b", "^", "$", "*", "+?", "?", "{2}", "{1,}", "{", "}", "|", "(a|B)",
-    "(?:.a)", "(?<n>b)", "[a-c]", r"[^\dB]", r"[\s-]", "[]", r"\x41", r"\-", r"\n", "]",
+    "(?:.a)", "(?<n>b)", "[a-c]", r"[^\dB]", r"[\s-]", "[]", "[^]", r"[\d-B]", r"\x41", r"\-", r"\n", "]",
 ];
 
 /// Pieces, in groups that are repeated or looked at.

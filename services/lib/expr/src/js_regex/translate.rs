@@ -62,10 +62,7 @@ pub(super) fn translate(source: &str, flags: Flags) -> Option<Translation> {
             '[' => out.push_str(&class(&mut chars, flags)?),
             '{' if let Some(count) = repetition(&mut chars) => out.extend(["{", count, "}"]),
             '\\' if take(&mut chars, "b") => out.push_str(r"(?-u:\b)"),
-            _ => match atom(next, &mut chars)? {
-                Atom::Char(literal) => out.extend(["[", &range(literal, literal, flags)?, "]"]),
-                Atom::Class(class) => out.push_str(&class),
-            },
+            _ => out.extend(["[", &members_of(atom(next, &mut chars)?, flags)?, "]"]),
         }
     }
     Some(Translation { pattern: out, groups, starts_early, ends_late })
@@ -108,13 +105,20 @@ fn class(chars: &mut Chars, flags: Flags) -> Option<String> {
             None
         };
         members.push_str(&match (first, last) {
-            (Atom::Class(class), None) => class,
-            (Atom::Char(only), None) => range(only, only, flags)?,
+            (only, None) => members_of(only, flags)?,
             (Atom::Char(first), Some(Atom::Char(last))) => range(first, last, flags)?,
-            _ => return None,
+            // Beside a class, as in `[\w-.]`, a hyphen stands for itself.
+            (first, Some(last)) => [members_of(first, flags)?, r"\-".into(), members_of(last, flags)?].concat(),
         });
     }
-    (!members.is_empty()).then(|| format!("[{negation}{members}]"))
+    Some(format!("[{negation}{}]", if members.is_empty() { r"[^\x00-\x{10FFFF}]" } else { &members }))
+}
+
+fn members_of(atom: Atom, flags: Flags) -> Option<String> {
+    match atom {
+        Atom::Char(only) => range(only, only, flags),
+        Atom::Class(class) => Some(class),
+    }
 }
 
 /// Class members for a range. Case is folded here because `regex` would also let `k` match the Kelvin sign.
