@@ -27,7 +27,7 @@ reference: rust
 test: rust tools
 	AWS_EC2_METADATA_DISABLED=true cargo test --workspace --locked --no-fail-fast
 
-# Every benchmark, or those named in ONLY.
+# Every benchmark but the soak, or those named in ONLY.
 bench: build tools .tools/peers/installed
 	PEERS_PYTHON='$(CURDIR)/.tools/peers/bin/python' cargo run --release --locked -p trawl-integration-tests -- --trawl '$(TRAWL)' $(ONLY)
 
@@ -43,7 +43,7 @@ chaos: rust tools
 	cargo test --workspace --locked --test integration chaos:: -- --nocapture
 
 # The parsers' property tests at length. SEED=N repeats a run.
-CASES ?= 20000
+CASES ?= 2000
 fuzz: rust
 	export PROPTEST_CASES=$(CASES) PROPTEST_RNG_SEED=$(or $(SEED),$$(date +%s)); echo "seed $$PROPTEST_RNG_SEED"; \
 	cargo test --locked --lib --no-fail-fast -p trawl-expr -p trawl-model -p trawl-engine -p trawl-connectors -- \

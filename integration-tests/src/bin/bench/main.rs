@@ -26,7 +26,7 @@ struct Args {
     /// Of `files` and `wide`, only the rows whose names contain this, in any letter case
     #[arg(long, default_value = "")]
     matching: String,
-    /// Default: all
+    /// Default: all but `soak`
     benchmarks: Vec<Benchmark>,
 }
 
@@ -73,7 +73,8 @@ enum Benchmark {
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     let (binary, matching) = (args.trawl.canonicalize()?, args.matching.to_lowercase());
-    for benchmark in if args.benchmarks.is_empty() { Benchmark::value_variants() } else { &args.benchmarks } {
+    let usual = Benchmark::value_variants().iter().copied().filter(|benchmark| !matches!(benchmark, Benchmark::Soak));
+    for benchmark in if args.benchmarks.is_empty() { usual.collect() } else { args.benchmarks } {
         let trawl = Trawl::new(&binary);
         match benchmark {
             Benchmark::Files => peers::on_files(|| Trawl::new(&binary), &matching)?,
