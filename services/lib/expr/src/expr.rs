@@ -22,6 +22,15 @@ struct Compiled {
     unknown_functions: OnceLock<Vec<String>>,
 }
 
+impl Compiled {
+    fn searched(&self, args: &[Arg<'_>]) -> Option<bool> {
+        self.logic.searched(&|search| {
+            let (_, arg) = self.names.fields.iter().zip(args).find(|(name, _)| **name == search.field)?;
+            search.finds(arg.plain_text()?)
+        })
+    }
+}
+
 enum Body {
     Constant(Value),
     Code(Arc<str>),
@@ -159,7 +168,9 @@ impl Expr {
     pub fn bind<'a>(&'a self, env: &'a Env) -> Bound<'a> {
         Bound(match &self.0.body {
             Body::Constant(value) => Binding::Constant(value),
-            Body::Code(code) => Callable::new(env, code).map_or_else(Binding::Failed, Binding::Function),
+            Body::Code(code) => {
+                Callable::new(env, code).map_or_else(Binding::Failed, |call| Binding::Function(call, &self.0))
+            }
             Body::Refused(thrown) => Binding::Failed(thrown.clone()),
         })
     }
@@ -179,7 +190,7 @@ pub struct Bound<'a>(Binding<'a>);
 
 enum Binding<'a> {
     Constant(&'a Value),
-    Function(Callable),
+    Function(Callable, &'a Compiled),
     Failed(Thrown),
 }
 
@@ -188,7 +199,7 @@ impl Bound<'_> {
     pub fn test(&mut self, args: &[Arg<'_>]) -> Result<bool, Thrown> {
         match &self.0 {
             Binding::Constant(value) => Ok(is_truthy(value)),
-            Binding::Function(function) => function.test(args),
+            Binding::Function(function, compiled) => compiled.searched(args).map_or_else(|| function.test(args), Ok),
             Binding::Failed(thrown) => Err(thrown.clone()),
         }
     }
@@ -197,7 +208,7 @@ impl Bound<'_> {
     pub fn value(&mut self, args: &[Arg<'_>]) -> Result<Option<Value>, Thrown> {
         match &self.0 {
             Binding::Constant(value) => Ok(Some((*value).clone())),
-            Binding::Function(function) => function.value(args),
+            Binding::Function(function, _) => function.value(args),
             Binding::Failed(thrown) => Err(thrown.clone()),
         }
     }

@@ -13,6 +13,7 @@ mod js_regex;
 mod library;
 pub mod lookup;
 mod pruning;
+mod search;
 mod splice;
 mod syntax;
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Decides whether a filter can hold when only some of its fields are known, so that files can be skipped.
+//! Decides whether a filter can hold when only some of its fields are known, so that files can be skipped,
+//! and whether it holds when searches alone settle that, so that JavaScript can be.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -8,6 +9,7 @@ use oxc_span::GetSpan;
 
 use crate::Expr;
 use crate::bounds::Comparison;
+use crate::search::Search;
 
 /// Anything nested deeper is judged as a whole.
 const MAX_DEPTH: usize = 32;
@@ -20,19 +22,19 @@ pub(crate) enum Logic {
     /// The test, then the two branches.
     Choice(Box<[Logic; 3]>),
     /// A stretch of the source, compiled when it is first needed.
-    Part(Range<usize>, OnceLock<Option<Expr>>, Option<Comparison>),
+    Part(Range<usize>, OnceLock<Option<Expr>>, Option<Comparison>, Option<Search>),
     Unknown,
 }
 
 impl Logic {
-    pub fn of(tree: &Expression) -> Logic {
-        Logic::at_depth(tree, 0)
+    pub fn of(tree: &Expression, source: &str) -> Logic {
+        Logic::at_depth(tree, source, 0)
     }
 
-    fn at_depth(tree: &Expression, depth: usize) -> Logic {
-        let below = |tree: &Expression| Logic::at_depth(tree, depth + 1);
+    fn at_depth(tree: &Expression, source: &str, depth: usize) -> Logic {
+        let below = |tree: &Expression| Logic::at_depth(tree, source, depth + 1);
         let range = tree.span().start as usize..tree.span().end as usize;
-        let part = || Logic::Part(range, OnceLock::new(), Comparison::of(tree));
+        let part = || Logic::Part(range, OnceLock::new(), Comparison::of(tree), Search::of(tree, source));
         match tree.without_parentheses() {
             _ if depth > MAX_DEPTH => part(),
             Expression::UnaryExpression(unary) if unary.operator == UnaryOperator::LogicalNot => {
@@ -50,9 +52,27 @@ impl Logic {
                     rest = &link.left;
                 }
                 operands.push(below(rest));
+                operands.reverse();
                 if outer.operator == LogicalOperator::And { Logic::All(operands) } else { Logic::Any(operands) }
             }
             _ => part(),
+        }
+    }
+
+    /// Whether the expression is truthy, if JavaScript would have needed nothing but searches to tell.
+    #[inline]
+    pub fn searched(&self, finds: &impl Fn(&Search) -> Option<bool>) -> Option<bool> {
+        let first = |operands: &[Logic], decisive: bool| {
+            let mut truths = operands.iter().map(|operand| operand.searched(finds));
+            truths.find(|truth| *truth != Some(!decisive)).unwrap_or(Some(!decisive))
+        };
+        match self {
+            Logic::Not(inner) => inner.searched(finds).map(|value| !value),
+            Logic::All(operands) => first(operands, false),
+            Logic::Any(operands) => first(operands, true),
+            Logic::Choice(parts) => parts[if parts[0].searched(finds)? { 1 } else { 2 }].searched(finds),
+            Logic::Part(.., search) => finds(search.as_ref()?),
+            Logic::Unknown => None,
         }
     }
 
@@ -80,7 +100,7 @@ impl Logic {
                 Some(false) => truth(&parts[2]),
                 None => truth(&parts[1]).filter(|value| truth(&parts[2]) == Some(*value)),
             },
-            Logic::Part(range, compiled, comparison) => judge(
+            Logic::Part(range, compiled, comparison, _) => judge(
                 compiled.get_or_init(|| Expr::compile(&source[range.clone()]).ok()).as_ref()?,
                 comparison.as_ref(),
             ),

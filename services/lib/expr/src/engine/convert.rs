@@ -41,6 +41,15 @@ impl<'a> Arg<'a> {
         names.iter().map(|name| scope.get(name).map_or(Arg::Undefined, Arg::Value)).collect()
     }
 
+    /// A string's characters, if they are at hand.
+    pub(crate) fn plain_text(self) -> Option<&'a str> {
+        match self {
+            Arg::Str(text) => Some(text),
+            Arg::Json(json) => json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.contains('\\')),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(super) fn to_js<'js>(self, ctx: &Ctx<'js>) -> Result<JsValue<'js>> {
         match self {

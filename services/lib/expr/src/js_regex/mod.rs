@@ -76,6 +76,11 @@ impl JsRegex {
         }
     }
 
+    /// Whether [`is_match`](Self::is_match) never backtracks.
+    pub(crate) fn is_linear(&self) -> bool {
+        self.linear.is_some() && !self.sticky
+    }
+
     /// The first match that starts at or after `start`. Anchors and lookbehind see the text before `start`.
     pub fn find_at(&self, text: &str, start: usize) -> Option<Range<usize>> {
         let start = boundary(text, start)?;

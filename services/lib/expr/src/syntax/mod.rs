@@ -61,7 +61,7 @@ pub(crate) fn expression(source: &str) -> Result<Analysis, Refusal> {
         rewriter.visit_expression(tree);
         let (body, names) = rewriter.finish(source, tree.span())?;
         let code = format!("{} return ({body}); }})", names.function_head()).into();
-        let logic = if names.assigns { Logic::Unknown } else { Logic::of(tree) };
+        let logic = if names.assigns { Logic::Unknown } else { Logic::of(tree, source) };
         Ok(Analysis { program: Program { code, names }, constant: constant(tree), logic })
     })?
 }
@@ -90,7 +90,7 @@ pub(crate) fn constant(tree: &Expression) -> Option<Value> {
     }
 }
 
-fn constant_text<'a>(tree: &'a Expression) -> Option<&'a str> {
+pub(crate) fn constant_text<'a>(tree: &'a Expression) -> Option<&'a str> {
     match tree {
         Expression::StringLiteral(literal) if !literal.lone_surrogates => Some(literal.value.as_str()),
         Expression::TemplateLiteral(template) => match &template.quasis[..] {

@@ -5,6 +5,7 @@ mod integers;
 mod limits;
 mod pruning;
 mod rewriting;
+mod searches;
 mod splicing;
 mod timestamps;
 
