@@ -6,12 +6,11 @@ use trawl_model::config::{self, functions};
 use super::datum::{Datum, container};
 use super::field_path::{Address, Name};
 use super::removal::{Removal, Verdict};
-use super::wildcards::Judged;
+use super::wildcards::{Candidates, Judged};
 use super::{Action, Function, changing};
 use crate::answers::Answers;
 use crate::event::Event;
 use crate::formula::{Binder, Expression, Formula};
-use crate::json::Key;
 
 pub(super) struct Eval {
     add: Additions,
@@ -69,21 +68,18 @@ impl Setter<'_> {
 
 struct Remover<'a> {
     removal: &'a Removal,
-    /// Set if no other field can be affected, so that the event need not be walked.
-    named: Option<Vec<Key>>,
+    candidates: Candidates,
     verdicts: Judged<Verdict>,
 }
 
 impl<'a> Remover<'a> {
     fn new(removal: &'a Removal, binder: &mut Binder<'a>) -> Self {
-        let named = removal.named_fields().map(|names| names.iter().map(|name| binder.event.intern(name)).collect());
-        Remover { removal, named, verdicts: Judged::new() }
+        Remover { removal, candidates: removal.remove.candidates(binder), verdicts: Judged::new() }
     }
 
     fn apply(&mut self, event: &mut Event<'_>) {
         for index in 0.. {
-            let key = self.named.as_ref().map_or_else(|| event.key_at(index), |named| named.get(index).copied());
-            let Some(key) = key else { return };
+            let Some(key) = self.candidates.key_at(event, index) else { return };
             let verdict = self.verdicts.get(event, key, |name| self.removal.judge(name, None));
             if verdict.depends_on_members
                 && let Some(nested) = event.get(key).and_then(container)

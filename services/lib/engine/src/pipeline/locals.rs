@@ -11,7 +11,11 @@ use crate::json::{Field, Key};
 const STAND_INS: [&str; 3] = ["__local0", "__local1", "__local2"];
 
 /// An expression over up to three locals.
-pub(super) struct Question(Expression);
+pub(super) struct Question {
+    call: Expression,
+    /// As the configuration has it.
+    body: String,
+}
 
 impl Question {
     /// `parameters` names the locals, with commas between them.
@@ -19,19 +23,19 @@ impl Question {
         let Some(source) = source else { return Ok(None) };
         let body = source.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
         let call = format!("(({parameters}) => ({body}\n))({})", STAND_INS.join(", "));
-        Expression::compile(&call, place).map(|expression| Some(Question(expression)))
+        Expression::compile(&call, place).map(|call| Some(Question { call, body: body.to_owned() }))
     }
 
     /// Whether its text has this name in it.
     pub fn spells(&self, name: &str) -> bool {
-        self.0.expr.source().contains(name)
+        self.body.contains(name)
     }
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Asker<'a> {
-        let expr = &self.0.expr;
+        let expr = &self.call.expr;
         let sees_only_locals = expr.is_pure() && expr.fields().iter().all(|name| STAND_INS.contains(&name.as_str()));
         Asker {
-            formula: binder.formula(&self.0),
+            formula: binder.formula(&self.call),
             keys: STAND_INS.map(|name| binder.event.intern(name)),
             new_names: (sees_only_locals && !self.spells("value")).then(HashMap::default),
         }

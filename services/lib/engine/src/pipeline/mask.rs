@@ -60,9 +60,9 @@ impl Function for Mask {
         self.fields.require(binder);
         let mut rules: Vec<_> = self.rules.iter().map(|(regex, with)| Replacer::new(regex, with, binder)).collect();
         let (mut flags, mut coverages) = (self.flags.start(binder), Judged::new());
-        let mut changes = Vec::new();
+        let (candidates, mut changes) = (self.fields.candidates(binder), Vec::new());
         changing(move |event| {
-            for key in (0..).map_while(|index| event.key_at(index)) {
+            for key in (0..).map_while(|index| candidates.key_at(event, index)) {
                 let coverage = coverages.get(event, key, |name| self.fields.coverage(name));
                 let Some(value) = event.get(key).filter(|_| coverage != Coverage::Nothing) else { continue };
                 let name = event.keys().name(key);

@@ -7,7 +7,7 @@ use crate::json::Field;
 /// A pattern is tried on a field's dotted path, in which an element's step is its index. In each list, the first that matches decides.
 pub(super) struct Removal {
     keep: Wildcards,
-    remove: Vec<Term>,
+    pub remove: Wildcards,
 }
 
 /// What happens to a field.
@@ -20,17 +20,12 @@ pub(super) struct Verdict {
 
 impl Removal {
     pub fn new(keep: &[String], remove: &[String]) -> Option<Removal> {
-        (!remove.is_empty()).then(|| Removal { keep: Wildcards::new(keep), remove: Wildcards::new(remove).0 })
+        (!remove.is_empty()).then(|| Removal { keep: Wildcards::new(keep), remove: Wildcards::new(remove) })
     }
 
     /// Takes away all but `keep` and the internal fields.
     pub fn all_but(keep: &[String]) -> Removal {
-        Removal { keep: Wildcards::new(keep), remove: Wildcards::new(&["*".into()]).0 }
-    }
-
-    /// The only fields that it can touch, if no pattern makes that depend on the event.
-    pub fn named_fields(&self) -> Option<Vec<&str>> {
-        self.remove.iter().map(|term| (!term.text.contains(['*', '.'])).then_some(term.text.as_str())).collect()
+        Removal { keep: Wildcards::new(keep), remove: Wildcards::new(&["*".into()]) }
     }
 
     /// Judges the field at `path`, given its parent's path and whether that is removed.
@@ -38,14 +33,14 @@ impl Removal {
         let kept = self.keep.decide(path);
         // A field that is spared keeps its members, unless a term singles them out.
         let is_news = |term: &Term| kept == Some(false) || !parent.is_some_and(|(parent, _)| term.matches(parent));
-        let removed = match self.remove.iter().find(|term| term.matches(path) && is_news(term)) {
+        let removed = match self.remove.0.iter().find(|term| term.matches(path) && is_news(term)) {
             _ if kept == Some(true) => false,
             Some(term) => !term.negated,
             None => parent.is_some_and(|(_, removed)| removed),
         };
         Verdict {
             removed,
-            depends_on_members: self.keep.0.iter().chain(&self.remove).any(|term| term.reaches_into(path)),
+            depends_on_members: self.keep.0.iter().chain(&self.remove.0).any(|term| term.reaches_into(path)),
         }
     }
 

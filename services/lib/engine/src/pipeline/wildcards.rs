@@ -75,12 +75,28 @@ impl Wildcards {
         }
     }
 
+    /// The top-level fields in which it can match anything.
+    pub fn candidates(&self, binder: &mut Binder<'_>) -> Candidates {
+        let named = |term: &Term| (!term.text.contains(['*', '.'])).then(|| binder.event.intern(&term.text));
+        Candidates(self.0.iter().map(named).collect())
+    }
+
     /// Asks for every field that it could match: the internal ones only by name.
     pub fn require(&self, binder: &mut Binder<'_>) {
         binder.needs.written = true;
         for term in self.0.iter().filter(|term| is_internal(&term.text)) {
             binder.needs.named.extend(term.text.split('.').next().map(|top| binder.event.intern(top)));
         }
+    }
+}
+
+/// The fields that a list of plain names names, so that the event need not be walked. For any other list, all fields.
+pub(super) struct Candidates(Option<Vec<Key>>);
+
+impl Candidates {
+    #[inline]
+    pub fn key_at(&self, event: &Event<'_>, index: usize) -> Option<Key> {
+        self.0.as_ref().map_or_else(|| event.key_at(index), |named| named.get(index).copied())
     }
 }
 

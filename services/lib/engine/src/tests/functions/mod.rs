@@ -111,6 +111,9 @@ fn a_new_name_is_asked_for_each_event_if_it_depends_on_more_than_the_old() {
         let events = job.run(lines([json!({"a": "x"}), json!({"a": "y"})])).folder.events();
         assert_eq!([&events[0]["x"], &events[1]["y"]], ["x", "y"]);
     }
+    let job = Job::new("json").through(json!([step("rename", json!({"renameExpr": "name.toUpperCase()"}))]));
+    let events = job.run(lines([json!({"a": 1}), json!({"b": 2, "a": 3})])).folder.events();
+    assert_eq!([&events[0]["A"], &events[1]["B"], &events[1]["A"]], [1, 2, 3]);
 }
 
 #[test]
