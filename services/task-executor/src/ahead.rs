@@ -13,7 +13,7 @@ use crate::attempt::Context;
 
 /// The bytes of all the objects that this process has open before their turn.
 static ROOM: Semaphore = Semaphore::const_new(64 << 20);
-/// What any object counts as, which bounds the connections and open files.
+/// What any object counts as, which bounds the connections.
 const LEAST_BYTES: u64 = 256 << 10;
 /// Storage downloads no further ahead of a reader.
 const MOST_BYTES: u64 = 8 << 20;
@@ -32,7 +32,9 @@ impl<'a> Ahead<'a> {
     }
 
     fn open_another(&mut self) -> Option<()> {
-        let bytes = self.rest.front()?.object.as_ref()?.size.clamp(LEAST_BYTES, MOST_BYTES);
+        // A file opens in less time than it takes to hand that to another task.
+        let object = self.rest.front()?.object.as_ref().filter(|object| !object.path.starts_with('/'))?;
+        let bytes = object.size.clamp(LEAST_BYTES, MOST_BYTES);
         let room = ROOM.try_acquire_many(bytes as u32).ok()?;
         let (item, (sender, part)) = (self.rest.pop_front()?, oneshot::channel());
         let (cx, own) = (self.cx.clone(), item.clone());

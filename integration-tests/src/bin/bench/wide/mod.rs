@@ -32,8 +32,9 @@ pub fn table(new: impl Fn() -> Trawl, matching: &str) -> anyhow::Result<()> {
         for case in cases[..1].iter().chain(cases[1..].iter().filter(|case| is_chosen(case))) {
             let (small, large, megabytes) = measure(new(), case).with_context(|| format!("{group}: {}", case.name))?;
             let rate = megabytes / large.processor.as_secs_f64();
+            let decimals = usize::from(rate < 10.0);
             println!(
-                "| {} | {} | {} ms | {megabytes:.0} MB | {:.2} s | {rate:.0} | {:.1}x |",
+                "| {} | {} | {} ms | {megabytes:.0} MB | {:.2} s | {rate:.decimals$} | {:.1}x |",
                 if neighbour.is_none() { group } else { "" },
                 case.name,
                 small.wall.as_millis(),
