@@ -13,7 +13,8 @@ use crate::{Failure, Found, Log};
 
 /// How many things of one kind the log names, before it only counts them.
 const NAMED: u64 = 20;
-/// How many of a folder's subfolders are asked for at once, so that their round trips overlap.
+/// How many of a folder's subfolders a bucket is asked for at once, so that their round trips overlap. On a file
+/// system, each would take a thread and that thread's memory.
 const SIBLINGS: usize = 32;
 
 pub async fn discover(source: &Objects, found: &mut dyn Found, log: &dyn Log) -> Result<(), Failure> {
@@ -95,7 +96,7 @@ impl Walk<'_> {
                     if !own.contains(entry.key()) {
                         below.extend(self.visit(entry, &listing.folder, listing.depth, &listing.captures).await?);
                     }
-                    if below.len() < SIBLINGS {
+                    if below.len() < if self.source.local { 1 } else { SIBLINGS } {
                         continue;
                     }
                 }
