@@ -1,4 +1,4 @@
-//! JSON files, with the comments and trailing commas that editors allow.
+//! JSON files.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -10,17 +10,20 @@ use serde_json::Value;
 use super::{Excess, Fault, MAX_NODES};
 
 pub fn parse(text: &str) -> Result<Vec<Value>, Fault> {
-    let mut plain = text.to_owned();
-    // The parser says where a slash that starts no comment stands.
-    let text = json_strip_comments::strip(&mut plain).map_or(text, |()| &plain);
     let nodes = Cell::new(0);
     let vetted = Vetting { nodes: &nodes }.deserialize(&mut serde_json::Deserializer::from_str(text));
     vetted.and_then(|()| serde_json::from_str(text)).map(|document| vec![document]).map_err(|why| {
-        let message = why.to_string();
+        let message = if is_at_comment(text, &why) { "it may have no comments".into() } else { why.to_string() };
         let too_deep = message.starts_with("recursion limit").then_some(Excess::Depth);
         let excess = too_deep.or((nodes.get() > MAX_NODES).then_some(Excess::Nodes));
         Fault::new("JSON", Some((why.line() as u64, why.column() as u64)), excess, &message)
     })
+}
+
+fn is_at_comment(text: &str, error: &serde_json::Error) -> bool {
+    let line = text.split('\n').nth(error.line().saturating_sub(1));
+    let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+    rest.is_some_and(|rest| rest.starts_with("//") || rest.starts_with("/*"))
 }
 
 /// A first reading, which builds nothing. It counts the keys and values, and refuses a key that an object has twice:

@@ -32,12 +32,6 @@ fn a_file_gives_the_same_objects_however_it_was_saved() {
 }
 
 #[test]
-fn json_may_have_comments_and_trailing_commas() {
-    let text = "// Zoë's\n{\"id\": \"a\", /* soon */ \"description\": \"http://a/*#,]\", \"rules\": [],\n} // end";
-    assert_eq!(bodies("a.json", text), [json!({"id": "a", "description": "http://a/*#,]", "rules": []})]);
-}
-
-#[test]
 fn yaml_keeps_the_spelling_of_what_looks_like_a_number() {
     for text in
         ["1.10", "0x1F", "1e5", "123e456", "007", "1_000", "+15", "no", "123456789012345678901234567890123456789012"]
@@ -59,7 +53,9 @@ fn yaml_merge_keys_are_followed() {
 fn a_syntax_error_names_file_line_and_column_and_quotes_nothing() {
     let cases = [
         ("a.json", "{\n \"password\": \"marker\"\n]", "a.json: line 3, column 1: not valid JSON"),
-        ("a.json", "// mine\n{\"password\": marker}", "a.json: line 2, column 14: not valid JSON"),
+        ("a.json", "{\n \"password\": \"marker\",\n}", "a.json: line 3, column 1: not valid JSON: trailing comma"),
+        ("a.json", "// marker\n{}", "a.json: line 1, column 1: not valid JSON: it may have no comments"),
+        ("a.json", "{\"é\": 1,\n  /* marker */}", "a.json: line 2, column 3: not valid JSON: it may have no comments"),
         ("a.json", "{\"rules\": /5}", "a.json: line 1, column 11: not valid JSON"),
         ("a", "{\"rules\": []} \"marker\"", "a: line 1, column 15: not valid JSON"),
         ("a.yaml", "kind: Secret\nvalue: \"marker", "a.yaml: line 2, column 8: not valid YAML"),
