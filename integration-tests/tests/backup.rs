@@ -7,7 +7,7 @@ use serde_json::json;
 use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{files, into_folder, ndjson, stateful, with};
 use trawl_integration_tests::{Outcome, Running, Trawl, ids};
-use trawl_testkit::tool;
+use trawl_testkit::Postgres;
 
 use crate::docs::Page;
 use crate::trawl;
@@ -25,7 +25,7 @@ fn configure(trawl: &Trawl) -> String {
 /// Runs the shell block of the manual that holds `text`.
 fn as_documented(trawl: &Trawl, text: &str) {
     let page = Page::read("docs/backup.md");
-    let programs = tool("postgres").canonicalize().unwrap().with_file_name("");
+    let programs = Postgres::program("");
     let mut shell = Command::new("sh");
     shell.args(["-ec", page.block(text)]).env_clear().envs(&trawl.env).current_dir(trawl.home());
     Running::start(shell.env("PATH", format!("{}:{}", programs.display(), trawl.env["PATH"]))).wait().exits(0);
@@ -71,7 +71,7 @@ fn a_dump_restores_to_a_cluster_with_a_new_postgres_and_an_empty_etcd() {
     }
     as_documented(&old.trawl, "pg_dump");
     old.kill("all");
-    let pg_restore = tool("postgres").canonicalize().unwrap().with_file_name("pg_restore");
+    let pg_restore = Postgres::program("pg_restore");
     let mut as_text = Command::new(pg_restore);
     let dump = Running::start(as_text.args(["--file", "-", &old.trawl.path("trawl.dump")])).wait().exits(0).stdout;
     let in_hex: String = SECRET.bytes().map(|byte| format!("{byte:02x}")).collect();

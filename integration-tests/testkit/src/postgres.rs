@@ -54,6 +54,11 @@ impl Postgres {
         }
     }
 
+    /// One of the programs that come with the server, such as `psql`. They need not be on `PATH`.
+    pub fn program(name: &str) -> PathBuf {
+        programs().join(name)
+    }
+
     /// The port on 127.0.0.1.
     pub fn port(&self) -> u16 {
         self.server.port
@@ -128,7 +133,7 @@ mod tests {
     #[test]
     fn answers_queries_until_dropped_and_leaves_nothing() {
         let postgres = std::thread::spawn(Postgres::start).join().unwrap();
-        let answer = Command::new(programs().join("psql")).args(["-XAtc", "select 6 * 7", &postgres.url()]).output();
+        let answer = Command::new(Postgres::program("psql")).args(["-XAtc", "select 6 * 7", &postgres.url()]).output();
         assert_eq!(answer.unwrap().stdout, b"42\n");
         let (port, scratch) = (postgres.server.port, postgres.server.scratch.clone());
         drop(postgres);

@@ -53,7 +53,7 @@ impl Machine {
         fs::copy(certificate.authority, trawl.path("ca.crt")).unwrap();
         trawl.write("service-account.json", servers.google.key_file());
         fs::create_dir(trawl.path("bin")).unwrap();
-        let psql = tool("postgres").canonicalize().unwrap().with_file_name("psql");
+        let psql = Postgres::program("psql");
         for program in PROGRAMS.split(' ').map(tool).chain([psql, env!("CARGO_BIN_EXE_trawl").into()]) {
             symlink(&program, trawl.home().join("bin").join(program.file_name().unwrap())).unwrap();
         }

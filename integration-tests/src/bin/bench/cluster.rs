@@ -83,7 +83,7 @@ pub fn commits(trawl: Trawl) -> anyhow::Result<()> {
     let objects = [into_devnull(with(files(&trawl.path("in")), unbundled), "case")];
     let cluster = start(trawl, &["executor"], &objects);
     cluster.await_orchestrator(DESK, 1, |name| name == "coordinator");
-    let program = trawl_testkit::tool("postgres").canonicalize()?.with_file_name("pgbench");
+    let program = trawl_testkit::Postgres::program("pgbench");
     let pgbench = |args: &[&str]| Command::new(&program).args(args).arg(cluster.postgres.url()).output();
     pgbench(&["--initialize"])?;
     let report = String::from_utf8(pgbench(&["--builtin=simple-update", "--client=1", "--time=5"])?.stdout)?;

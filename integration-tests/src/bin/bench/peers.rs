@@ -166,9 +166,8 @@ pub fn on_postgres(trawl: Trawl) -> anyhow::Result<()> {
         "CREATE TABLE events AS SELECT n AS id, to_timestamp(1718150400 + n / 100.0) AS seen, sha224(int8send(n))::text AS request, \
         'host-' || n % 60 AS host, (200 + n % 4 * 100)::int AS status, random() * 500 AS took FROM generate_series(1::int8, {rows}) AS n"
     );
-    Running::start(Command::new(tool("psql")).args([&postgres.url(), "-c", &table, "-c", "VACUUM FREEZE events"]))
-        .wait()
-        .exits(0);
+    let mut psql = Command::new(Postgres::program("psql"));
+    Running::start(psql.args([&postgres.url(), "-c", &table, "-c", "VACUUM FREEZE events"])).wait().exits(0);
     let mut config =
         fields_only(collector("database", json!({"connectionId": "db", "query": "'SELECT * FROM events'"})));
     config.push(json!({"id": "db", "databaseType": "postgres", "connectionString": postgres.url()}));

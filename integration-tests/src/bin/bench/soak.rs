@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use trawl_integration_tests::cluster::Cluster;
 use trawl_integration_tests::config::{T0, event, files, into_folder, ndjson, paged_api, stateful, with};
 use trawl_integration_tests::{Reply, Running, Trawl, Vendor, all_files, get, ids, wait_for};
-use trawl_testkit::tool;
+use trawl_testkit::Postgres;
 
 const PROCESSES: [&str; 6] = ["artifact", "coordinator", "executor-1", "executor-2", "scheduler", "store"];
 const DESK: &str = "coordinator";
@@ -128,7 +128,8 @@ fn sample(cluster: &Cluster, samples: &mut Samples) -> anyhow::Result<()> {
     let measure = "SELECT format('SELECT %L, count(*), pg_total_relation_size(%L) / 1024 FROM %I', \
                    tablename, tablename, tablename) FROM pg_tables WHERE schemaname = 'public' \\gexec";
     let script = cluster.trawl.write("tables.sql", measure);
-    let tables = Running::start(Command::new(tool("psql")).args(["-XAtf", &script, &cluster.postgres.url()]));
+    let tables =
+        Running::start(Command::new(Postgres::program("psql")).args(["-XAtf", &script, &cluster.postgres.url()]));
     for line in tables.wait().exits(0).stdout.lines() {
         let [table, rows, size] = line.split('|').collect::<Vec<_>>()[..] else { anyhow::bail!("psql said {line}") };
         note(&format!("table {table}"), "rows", rows.parse()?);

@@ -139,11 +139,11 @@ impl<'a> Rig<'a> {
 
     /// Fills a table from a CSV file. Returns its Connection, and a table expression of so many rows.
     fn database(&self, csv: &str, rows: usize) -> anyhow::Result<Option<(Value, String)>> {
-        let call =
-            |program: &str, args: &[&str]| Running::start(Command::new(tool(program)).args(args)).wait().exits(0);
+        let call = |program, args: &[&str]| Running::start(Command::new(program).args(args)).wait().exits(0);
         let create = format!("DROP TABLE IF EXISTS events; {TABLE}");
         let (kind, url, series) = if let Some(url) = self.postgres.as_ref().map(Postgres::url) {
-            call("psql", &[&url, "-c", &create, "-c", &format!("\\copy events FROM '{csv}' CSV HEADER")]);
+            let fill = format!("\\copy events FROM '{csv}' CSV HEADER");
+            call(Postgres::program("psql"), &[&url, "-c", &create, "-c", &fill]);
             ("postgres", url, format!("generate_series(1, {rows})"))
         } else if let Some(url) = self.mariadb.as_ref().map(MariaDb::url) {
             let port = url.rsplit(':').next().context("a port")?;
@@ -151,7 +151,10 @@ impl<'a> Rig<'a> {
                 "CREATE OR REPLACE DATABASE logs; USE logs; {create}; \
                 LOAD DATA LOCAL INFILE '{csv}' INTO TABLE events FIELDS TERMINATED BY ',' ENCLOSED BY '\"' IGNORE 1 LINES"
             );
-            call("mariadb", &["--no-defaults", "-h127.0.0.1", "-P", port, "-uroot", "--local-infile", "-e", &fill]);
+            call(
+                tool("mariadb"),
+                &["--no-defaults", "-h127.0.0.1", "-P", port, "-uroot", "--local-infile", "-e", &fill],
+            );
             ("mysql", format!("{url}/logs"), format!("seq_1_to_{rows}"))
         } else {
             return Ok(None);
