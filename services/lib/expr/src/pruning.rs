@@ -22,7 +22,7 @@ pub(crate) enum Logic {
     /// The test, then the two branches.
     Choice(Box<[Logic; 3]>),
     /// A stretch of the source, compiled when it is first needed.
-    Part(Range<usize>, OnceLock<Option<Expr>>, Option<Comparison>, Option<Search>),
+    Part(Range<usize>, OnceLock<Option<Expr>>, Option<Comparison>, Option<Box<Search>>),
     Unknown,
 }
 
@@ -34,7 +34,7 @@ impl Logic {
     fn at_depth(tree: &Expression, source: &str, depth: usize) -> Logic {
         let below = |tree: &Expression| Logic::at_depth(tree, source, depth + 1);
         let range = tree.span().start as usize..tree.span().end as usize;
-        let part = || Logic::Part(range, OnceLock::new(), Comparison::of(tree), Search::of(tree, source));
+        let part = || Logic::Part(range, OnceLock::new(), Comparison::of(tree), Search::of(tree, source).map(Box::new));
         match tree.without_parentheses() {
             _ if depth > MAX_DEPTH => part(),
             Expression::UnaryExpression(unary) if unary.operator == UnaryOperator::LogicalNot => {
@@ -71,7 +71,7 @@ impl Logic {
             Logic::All(operands) => first(operands, false),
             Logic::Any(operands) => first(operands, true),
             Logic::Choice(parts) => parts[if parts[0].searched(finds)? { 1 } else { 2 }].searched(finds),
-            Logic::Part(.., search) => finds(search.as_ref()?),
+            Logic::Part(.., search) => finds(search.as_deref()?),
             Logic::Unknown => None,
         }
     }
