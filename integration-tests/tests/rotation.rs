@@ -77,6 +77,17 @@ fn another_file_with_the_same_content_is_no_rotated_one() {
     collect(&trawl).says("3 delivered");
 }
 
+/// Most file systems give the second file the first one's inode.
+#[test]
+fn a_new_file_that_starts_like_a_deleted_one_is_read_whole() {
+    let trawl = trawl();
+    let first = trawl.write("log/monday.log", ndjson(0..3));
+    collect(&trawl);
+    fs::remove_file(first).unwrap();
+    trawl.write("log/tuesday.log", ndjson(0..5));
+    collect(&trawl).says("5 delivered");
+}
+
 #[test]
 fn a_half_written_line_arrives_once_when_it_is_whole_or_the_file_is_still() {
     let trawl = trawl();

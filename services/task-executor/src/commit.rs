@@ -20,7 +20,8 @@ pub fn crash_point(name: &str) {
 }
 
 pub fn object_version(object: &ObjectRef) -> ObjectVersion {
-    ObjectVersion { path: object.path.clone(), version: object.version.clone(), size: object.size }
+    let ObjectRef { path, version, size, created_ms } = object.clone();
+    ObjectVersion { path, version, size, created_ms }
 }
 
 /// Records a checkpoint and publishes its files. After an error the attempt can do no more.

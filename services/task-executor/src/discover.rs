@@ -40,7 +40,12 @@ impl Found for Queue {
                 fields_json.len()
             )));
         }
-        let object = item.object.map(|ObjectVersion { path, version, size }| ObjectRef { path, version, size });
+        let object = item.object.map(|ObjectVersion { path, version, size, created_ms }| ObjectRef {
+            path,
+            version,
+            size,
+            created_ms,
+        });
         let sent = self.items.send(WorkItem { fields_json, object, name: name.into(), ..Default::default() }).await;
         sent.map_err(|_| Failure::transient("the discovery was stopped"))
     }

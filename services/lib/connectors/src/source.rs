@@ -63,6 +63,8 @@ pub struct ObjectVersion {
     /// Changes whenever the content may have.
     pub version: String,
     pub size: u64,
+    /// When a local file came to be, if that is known.
+    pub created_ms: Option<i64>,
 }
 
 /// Takes items while discovery runs.

@@ -19,6 +19,8 @@ pub struct Object {
     pub version: String,
     pub size: u64,
     pub modified_ms: i64,
+    /// When a local file came to be, if its file system records that. A rename keeps it.
+    pub created_ms: Option<i64>,
 }
 
 /// One thing that a listing met.

@@ -1,7 +1,7 @@
 //! Follows a log through rotation. A renamed file has its old inode, and a compressed or copied one has a name made
 //! from its old one. Either only makes a bookmark worth offering: the executor takes it if the content fits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use trawl_proto::v1::{ObjectRef, WorkItem};
 
@@ -77,12 +77,16 @@ pub async fn offer_bookmarks(tx: &mut Tx, owner: &[Arg], job: JobKey, items: &mu
 
     for item in items {
         let Some((file, now)) = item.object.as_ref().and_then(|it| Some((it, FileVersion::of(it)?))) else { continue };
-        let (mut offered, mut is_only_renamed) = (Vec::new(), false);
+        // A set, since each costs the executor a look at the file, and all of a file's hard links have the same one.
+        let (mut offered, mut is_only_renamed, own_row) = (BTreeSet::new(), false, digest(&file.path));
         for (row, version, bookmark, seen) in by_inode.get(now.inode).into_iter().flatten() {
             let is_hard_link = *seen == job.0 && *version == file.version;
-            let is_elsewhere = *row != digest(&file.path) && !is_hard_link;
+            let is_elsewhere = *row != own_row && !is_hard_link;
             let Some(then) = FileVersion::parse(version).filter(|_| is_elsewhere) else { continue };
-            // Inodes are used again. A file that was written since without growing is new, however alike.
+            // Inodes are used again. A file is new, however alike, if it was made since, or written without growing.
+            if file.created_ms.is_some_and(|at| at as f64 / 1000.0 > then.changed) {
+                continue;
+            }
             let is_untouched = now.size == then.size && modified(item).is_some_and(|at| at <= then.changed);
             is_only_renamed |= is_untouched;
             offered.extend((is_untouched || now.size > then.size).then_some(bookmark));

@@ -160,7 +160,8 @@ pub fn stateful(tracks_objects: bool) -> NewJob {
 }
 
 pub fn object(path: &str, version: &str) -> WorkItem {
-    WorkItem { object: Some(ObjectRef { path: path.into(), version: version.into(), size: 10 }), ..Default::default() }
+    let object = ObjectRef { path: path.into(), version: version.into(), size: 10, created_ms: None };
+    WorkItem { object: Some(object), ..Default::default() }
 }
 
 /// A checkpoint of one file with `events` in it.

@@ -179,4 +179,13 @@ async fn a_new_file_on_a_used_inode_is_offered_no_bookmark(h: &Harness) {
     let fence = h.lead(Takeover::Unspecified).await;
     collect(h, &fence, &[file("/monday", "7-10-100.0", 100)]).await;
     assert_eq!(collect(h, &fence, &[file("/tuesday", "7-10-200.0", 200)]).await, [("/tuesday".into(), String::new())]);
+
+    let created = |at_ms, mut item: WorkItem| {
+        item.object.as_mut().unwrap().created_ms = Some(at_ms);
+        [item]
+    };
+    let longer = created(250_000, file("/wednesday", "7-20-300.0", 300));
+    assert_eq!(collect(h, &fence, &longer).await, [("/wednesday".into(), String::new())]);
+    let renamed = created(250_000, file("/kept", "7-30-400.0", 400));
+    assert_eq!(collect(h, &fence, &renamed).await, [("/kept".into(), "end of 7-20-300.0".into())]);
 }

@@ -134,6 +134,7 @@ fn object(key: &str, version: Option<&str>, size: Option<&str>, modified: Option
         version: version?.trim_matches('"').to_owned(),
         size: size?.parse().ok()?,
         modified_ms: modified.and_then(time).map_or(0, |time| time.as_millisecond()),
+        created_ms: None,
     })
 }
 

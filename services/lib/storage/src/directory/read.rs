@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 
+use jiff::Timestamp;
 use nix::fcntl::OFlag;
 use tokio_util::sync::CancellationToken;
 
@@ -27,7 +28,8 @@ fn object(key: String, metadata: &Metadata) -> Object {
     // Unlike the modified time, the change time cannot be set back by `cp -p` or `rsync`.
     let version = format!("{}-{}-{}.{:09}", metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
     let modified_ms = metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000);
-    Object { key, version, size: metadata.len(), modified_ms }
+    let created_ms = metadata.created().ok().and_then(|at| Some(Timestamp::try_from(at).ok()?.as_millisecond()));
+    Object { key, version, size: metadata.len(), modified_ms, created_ms }
 }
 
 pub fn stat(directory: &Directory, key: &str) -> Result<Entry> {

@@ -97,6 +97,7 @@ fn object(key: &str, etag: Option<&str>, size: Option<i64>, modified: Option<Dat
         version: etag.unwrap_or_default().trim_matches('"').to_owned(),
         size: size.and_then(|size| size.try_into().ok()).unwrap_or(0),
         modified_ms: modified.and_then(|time| time.to_millis().ok()).unwrap_or(0),
+        created_ms: None,
     }
 }
 

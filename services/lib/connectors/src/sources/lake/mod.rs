@@ -114,7 +114,7 @@ impl Lake {
     fn item(&self, key: &str, size: u64) -> Item {
         let path = self.store.url(key);
         let fields = Map::from_iter([("path".into(), path.as_str().into()), ("size".into(), size.into())]);
-        Item { fields, object: Some(ObjectVersion { path, version: size.to_string(), size }) }
+        Item { fields, object: Some(ObjectVersion { path, version: size.to_string(), size, created_ms: None }) }
     }
 
     /// Finds the files that the catalogue does not show, or not as they are. Returns how many it has never heard of.

@@ -117,7 +117,8 @@ impl Objects {
         for (name, value) in &captures.fields {
             fields.entry(name).or_insert_with(|| value.clone());
         }
-        Item { fields, object: Some(ObjectVersion { path, version: object.version, size: object.size }) }
+        let Object { version, size, created_ms, .. } = object;
+        Item { fields, object: Some(ObjectVersion { path, version, size, created_ms }) }
     }
 }
 
