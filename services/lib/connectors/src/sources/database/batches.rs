@@ -20,6 +20,8 @@ use crate::Failure;
 /// A batch ends between two values once it is this large or this old, and anywhere at twice the size.
 const BATCH_BYTES: usize = if cfg!(test) { 4 << 10 } else { 1 << 20 };
 const BATCH_AGE: Duration = Duration::from_secs(1);
+/// So many bytes of column names count as one of a batch. Names of a usual length then make no batch smaller.
+const NAME_BYTES_AS_ONE: usize = 4;
 
 #[derive(Default)]
 pub struct Batch {
@@ -54,6 +56,8 @@ pub struct Batcher {
     keys_name_utc: bool,
     zone: Option<TimeZone>,
     key_index: Option<usize>,
+    /// What a row counts as at least. Its JSON repeats the names, and SQLite names a column by its whole expression.
+    least_row_bytes: usize,
     batch: Batch,
     begun: Instant,
     is_old: bool,
@@ -76,6 +80,7 @@ impl Batcher {
             keys_name_utc: select.statement.database != DatabaseType::Mysql,
             zone,
             key_index: None,
+            least_row_bytes: 0,
             batch: Batch::default(),
             begun: Instant::now(),
             is_old: false,
@@ -88,6 +93,7 @@ impl Batcher {
         self.flush().await;
         let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
         self.key_index = self.key_column.as_ref().map(|name| find_column(&names, name)).transpose()?;
+        self.least_row_bytes = names.iter().map(|name| name.len()).sum::<usize>() / NAME_BYTES_AS_ONE;
         let key_type = self.key_index.and_then(|index| columns[index].1);
         self.batch.has_local_key = matches!(key_type, Some(DeclaredType::Timestamp { zoned: false, .. }));
         self.batch.rows = Rows::new(Arc::new(Shape::new(&columns, self.zone.clone())));
@@ -111,13 +117,14 @@ impl Batcher {
         let count = self.count.load(Ordering::Relaxed);
         self.count.store(count + 1, Ordering::Relaxed);
         self.is_old |= count.is_multiple_of(64) && self.begun.elapsed() >= BATCH_AGE;
-        let mut is_full = self.is_old || rows.bytes() >= BATCH_BYTES;
+        let bytes = rows.bytes().max(rows.count() * self.least_row_bytes);
+        let mut is_full = self.is_old || bytes >= BATCH_BYTES;
         if let Some(column) = &self.key_column {
             let neither = |text| halt(format!("column `{column}` must hold numbers or times, but has {text}"));
             let key = self.key.take().transpose().map_err(neither)?;
             *ends_value = is_full && keys.last().is_some_and(|before| *before != key);
             keys.push(key);
-            is_full = *ends_value || rows.bytes() >= 2 * BATCH_BYTES;
+            is_full = *ends_value || bytes >= 2 * BATCH_BYTES;
         }
         if is_full {
             self.send().await;
@@ -168,4 +175,24 @@ fn key_of(cell: Cell<'_>, name_utc: bool) -> Option<Result<Key, String>> {
         Cell::Time(time) => key(&format!("{}{}", time.civil(), if time.is_utc && name_utc { "Z" } else { "" })),
         Cell::Bool(_) | Cell::Json(_) | Cell::Bytes(_) => Err("another type".into()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sources::database::statement::Statement;
+
+    #[tokio::test]
+    async fn long_column_names_do_not_swell_a_batch() {
+        let select = Select::of(Statement::new("SELECT 1".into(), DatabaseType::Sqlite, true).unwrap());
+        let (sender, mut batches) = mpsc::channel(1000);
+        let mut batcher = Batcher::new(&select, None, sender, Arc::default());
+        batcher.begin(vec![(&"x".repeat(1000), None)]).await.unwrap();
+        for number in 0..1000 {
+            batcher.put(0, Cell::Int(number));
+            batcher.end_row().await.unwrap();
+        }
+        let json = batches.try_recv().unwrap().unwrap().rows.into_lines();
+        assert!(json.len() < 8 * BATCH_BYTES, "{}", json.len());
+    }
 }
