@@ -308,10 +308,21 @@ impl<'a> Event<'a> {
     #[inline(always)]
     pub fn for_each_held<'e>(&'e self, mut each: impl FnMut(Key, Held<'e>)) {
         for &key in &self.fields.order {
-            if let Some(value) = self.read(&self.fields.slots[key.index()].1) {
-                each(key, value);
-            }
+            // Tests for the common cases are predicted better than one jump among them all.
+            let slot = &self.fields.slots[key.index()].1;
+            let value = match *slot {
+                Slot::Lent(value) => Held::Field(value),
+                Slot::Cell(rows, index) => Held::Cell(rows, index),
+                Slot::Empty => continue,
+                _ => Held::Field(self.read_made(slot)),
+            };
+            each(key, value);
         }
+    }
+
+    #[inline(never)]
+    fn read_made(&self, slot: &Slot<'a>) -> Field<'_> {
+        self.read(slot).expect("the slot is not empty").field()
     }
 
     /// The event as `__e`: internal fields included.

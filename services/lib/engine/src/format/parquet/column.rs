@@ -66,11 +66,21 @@ impl Column {
     /// Sets a slot at or past `end`.
     #[inline(always)]
     pub fn push(&mut self, slot: u32, value: Field<'_>, depth: u8) {
+        if let (Field::Quoted(json), Values::Text(strings)) = (value, &mut self.values) {
+            strings.push(json::unquote(json).as_bytes());
+        } else if let (Field::Json(json), Values::Int(values)) = (value, &mut self.values)
+            && let Some(integer) = number::short_integer(json)
+        {
+            values.push(integer);
+        } else {
+            return self.push_other(slot, value, depth);
+        }
+        self.fill(slot);
+    }
+
+    #[inline(never)]
+    fn push_other(&mut self, slot: u32, value: Field<'_>, depth: u8) {
         match (&mut self.values, value) {
-            (Values::Text(strings), Field::Quoted(json)) => strings.push(json::unquote(json).as_bytes()),
-            (Values::Int(values), Field::Json(json)) if let Some(integer) = number::short_integer(json) => {
-                values.push(integer)
-            }
             (Values::Float(values), Field::Json(json)) if let Some(float) = number::short_decimal(json) => {
                 values.push(float)
             }
@@ -153,7 +163,7 @@ impl Column {
 
 impl Values {
     /// Appends `value`, unless only JSON can hold both it and the others.
-    #[inline(never)]
+    #[inline]
     fn push(&mut self, value: Field<'_>, depth: u8) -> bool {
         if let Some(fits) = self.push_declared(value) {
             return fits;

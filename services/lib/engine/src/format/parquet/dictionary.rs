@@ -1,11 +1,12 @@
 //! Dictionary encoding, for the columns that repeat enough to gain by it.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::column::{Strings, Values};
+use super::spelling::Spelling;
 
 /// After this many values, a column that has hardly repeated is given up.
 const SAMPLE: usize = 2048;
@@ -40,63 +41,6 @@ impl Dictionary {
     /// Bits for an index: a power of two, so that zstd sees the same value as the same byte.
     pub fn index_width(&self) -> u32 {
         self.count.next_power_of_two().ilog2().next_power_of_two()
-    }
-}
-
-/// A string with its length in front. Most fit in `head`, and are hashed and compared with no branch on their length,
-/// which could not be predicted.
-#[derive(Clone, Copy)]
-struct Spelling<'a> {
-    /// Padded with zeroes.
-    head: [u64; 4],
-    whole: &'a [u8],
-}
-
-const HEAD_BYTES: usize = 32;
-
-impl<'a> Spelling<'a> {
-    fn each(strings: &'a Strings) -> impl Iterator<Item = Spelling<'a>> {
-        const MASKS: &[u8] = [[u8::MAX; HEAD_BYTES], [0; HEAD_BYTES]].as_flattened();
-        let mut rest = &strings.bytes[..];
-        std::iter::from_fn(move || {
-            let length = 4 + u32::from_le_bytes(*rest.first_chunk()?) as usize;
-            let mut padded;
-            let ahead = match rest.first_chunk::<HEAD_BYTES>() {
-                Some(ahead) => ahead,
-                None => {
-                    padded = [0; HEAD_BYTES];
-                    padded[..rest.len()].copy_from_slice(rest);
-                    &padded
-                }
-            };
-            let mask = &MASKS[HEAD_BYTES - length.min(HEAD_BYTES)..][..HEAD_BYTES];
-            let word = |at: usize| {
-                let of = |bytes: &[u8]| u64::from_le_bytes(bytes[at..at + 8].try_into().expect("it is 8 bytes"));
-                of(ahead) & of(mask)
-            };
-            let head = [word(0), word(8), word(16), word(24)];
-            Some(Spelling { head, whole: rest.split_off(..length)? })
-        })
-    }
-}
-
-impl PartialEq for Spelling<'_> {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        let differences = self.head.iter().zip(other.head).fold(0, |bits, (own, other)| bits | own ^ other);
-        differences == 0 && (self.whole.len() <= HEAD_BYTES || self.whole == other.whole)
-    }
-}
-
-impl Eq for Spelling<'_> {}
-
-impl Hash for Spelling<'_> {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.head.iter().for_each(|&word| hasher.write_u64(word));
-        if self.whole.len() > HEAD_BYTES {
-            hasher.write(&self.whole[HEAD_BYTES..]);
-        }
     }
 }
 

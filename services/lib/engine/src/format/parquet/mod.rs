@@ -16,6 +16,7 @@ mod number;
 mod page;
 mod pinned;
 mod row_group;
+mod spelling;
 mod statistics;
 mod table;
 #[cfg(test)]
