@@ -38,6 +38,19 @@ pub(crate) struct Parcel {
 }
 
 impl Parcel {
+    /// Takes in the next parcel's rows if they go to the same place, while they are still in the cache.
+    pub fn absorb(&mut self, next: Parcel) -> Option<Parcel> {
+        let goes_along = self.destination == next.destination && self.partition == next.partition;
+        match (&mut self.batch, next) {
+            (Batch::Table(table), Parcel { batch: Batch::Table(more), bounds, .. }) if goes_along => {
+                table.append(more);
+                bounds.into_iter().for_each(|bounds| lake::merge(&mut self.bounds, bounds));
+                None
+            }
+            (_, next) => Some(next),
+        }
+    }
+
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
         self.partition.len() + self.batch.bytes() + self.bounds.as_ref().map_or(0, lake::weight)
@@ -74,6 +87,7 @@ impl Destination {
 
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Delivery<'a> {
         binder.needs.written |= self.format.writes_fields() && !self.is_devnull;
+        binder.needs.each_event |= !matches!(self.format, Format::Parquet(_)) || self.is_network();
         Delivery {
             pipeline: self.pipeline.start(binder),
             partition: self.partition.as_ref().map(|expression| Partitioner::new(expression, binder)),

@@ -6,7 +6,7 @@ use crate::internal::{self, Claims};
 use crate::json::{self, Field, Key, Keys};
 use crate::pipeline::Place;
 use crate::read::OWN_TIME;
-use crate::rows::Rows;
+use crate::rows::{Alike, Rows};
 use crate::wire::Provenance;
 
 pub(crate) const RAW: Key = Key::nth(0);
@@ -30,6 +30,7 @@ pub(crate) struct Event<'a> {
     pub provenance: Provenance<'a>,
     /// Set only if something needs it.
     pub place: Place,
+    pub alike: Option<Alike<'a>>,
 }
 
 #[derive(Default)]
@@ -116,6 +117,7 @@ impl<'a> Event<'a> {
             computed: Vec::new(),
             provenance: Provenance::default(),
             place: Place::default(),
+            alike: None,
         }
     }
 

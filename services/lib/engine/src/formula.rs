@@ -55,6 +55,8 @@ pub(crate) struct Needs {
     pub everything: bool,
     /// The event's [`Place`](crate::pipeline::Place).
     pub place: bool,
+    /// Something treats events differently, or must be given each of them.
+    pub each_event: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -69,6 +71,7 @@ impl<'a> Binder<'a> {
     fn bind(&mut self, expr: &'a Expr, place: &'a str) -> Formula<'a> {
         let keys: Vec<Key> = expr.fields().iter().map(|name| self.event.intern(name)).collect();
         self.needs.named.extend(&keys);
+        self.needs.each_event = true;
         self.needs.everything |= expr.reads_whole_event();
         Formula {
             place,

@@ -47,7 +47,19 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
     event.provenance.stream = *identity;
 
     let (mut counters, mut late) = (Counters::default(), 0);
-    for index in 0..chunk.records.len() {
+    let mut apart = 0..chunk.records.len();
+    let are_treated_alike = !binder.needs.each_event && ledger.is_none() && window.is_unbounded();
+    if let Some((alike, undated)) = are_treated_alike.then(|| loader.alike()).flatten() {
+        loader.load(0, event);
+        event.alike = Some(alike);
+        let fate = match pipeline.pass(event, |event| router.send(event))? {
+            true => &mut counters.events_delivered,
+            false => &mut counters.dropped_pipeline,
+        };
+        *fate = std::mem::take(&mut apart).len() as u64;
+        (counters.events_read, counters.undated) = (*fate, undated);
+    }
+    for index in apart {
         let record = numbers.get(index).copied().unwrap_or(chunk.first_record + index as u64);
         loader.load(index, event);
         event.provenance.number = record;

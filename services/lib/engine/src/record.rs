@@ -12,7 +12,7 @@ use crate::internal::{self, AS_READ};
 use crate::json::{Field, Key};
 use crate::pipeline::RunningPipeline;
 use crate::read::{Chunk, Clock, Columns, Layout};
-use crate::rows::Dating;
+use crate::rows::{Alike, Dating};
 
 /// Fields as names and JSON.
 pub(crate) type Constants = Vec<(String, String)>;
@@ -97,6 +97,20 @@ impl<'a> Loader<'a> {
 
     pub fn is_timed(&self) -> bool {
         self.clock.is_some()
+    }
+
+    /// The chunk's rows and how many of them have no time, if the time of each is plain.
+    pub fn alike(&self) -> Option<(Alike<'a>, u64)> {
+        let (Layout::Rows(rows), Some(dating), Some(clock)) = (&self.chunk.layout, &self.dating, self.clock) else {
+            return None;
+        };
+        let (mut times, mut undated) = (Vec::with_capacity(rows.count()), 0);
+        for row in 0..rows.count() {
+            let time = dating.time(rows, row)?;
+            undated += u64::from(time.is_none());
+            times.push(time.unwrap_or(clock.now_ms));
+        }
+        Some((Alike { rows, times }, undated))
     }
 
     /// The text of the chunk's `index`th record.

@@ -78,7 +78,13 @@ impl Held {
         let left_out = chunk.counters.dropped_time_range + chunk.counters.dropped_filter - deferred;
         self.progress.advance(chunk.end, left_out > 0, deferred > 0);
         self.bytes += chunk.parcels.iter().map(Parcel::bytes).sum::<usize>();
-        self.parcels.extend(chunk.parcels);
+        for parcel in chunk.parcels {
+            let apart = match self.parcels.last_mut() {
+                Some(last) => last.absorb(parcel),
+                None => Some(parcel),
+            };
+            self.parcels.extend(apart);
+        }
         self.counters += chunk.counters;
         self.notes.extend(chunk.notes);
     }

@@ -116,7 +116,7 @@ impl Encoder<'_> {
             }
             Encoder::Pinned { filler: PinnedFiller { failure: Some(error), .. }, .. } => vec![Batch::Failed(error)],
             Encoder::Parquet { tables, .. } | Encoder::Pinned { tables, .. } => {
-                tables.into_iter().map(|table| Batch::Table(table.compact())).collect()
+                tables.into_iter().map(Batch::Table).collect()
             }
         }
     }

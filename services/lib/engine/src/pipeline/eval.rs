@@ -33,6 +33,10 @@ impl Function for Eval {
             remover.iter_mut().for_each(|remover| remover.apply(event));
         })
     }
+
+    fn is_blind(&self) -> bool {
+        self.add.0.is_empty() && self.removal.as_ref().is_none_or(Removal::is_blind)
+    }
 }
 
 /// Fields to set, in order.

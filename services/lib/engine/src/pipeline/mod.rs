@@ -50,6 +50,11 @@ trait Function: Send + Sync {
     /// Gets ready for one chunk, and tells `binder` which fields it will look at.
     fn start<'a>(&'a self, binder: &mut Binder<'a>) -> Action<'a>;
 
+    /// Whether it does the same to all events that have the same fields, whatever their values.
+    fn is_blind(&self) -> bool {
+        false
+    }
+
     /// Whether an event must pass it when the filter throws, and so cannot tell.
     fn is_safeguard(&self) -> bool {
         false

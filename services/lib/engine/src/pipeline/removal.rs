@@ -28,6 +28,11 @@ impl Removal {
         Removal { keep: Wildcards::new(keep), remove: Wildcards::new(&["*".into()]) }
     }
 
+    /// Whether no term reaches into a value.
+    pub fn is_blind(&self) -> bool {
+        self.keep.0.iter().chain(&self.remove.0).all(Term::is_plain_name)
+    }
+
     /// Judges the field at `path`, given its parent's path and whether that is removed.
     pub fn judge(&self, path: &str, parent: Option<(&str, bool)>) -> Verdict {
         let kept = self.keep.decide(path);

@@ -29,6 +29,7 @@ struct Split<'a> {
 
 impl Pipeline {
     pub fn start<'a>(&'a self, binder: &mut Binder<'a>) -> RunningPipeline<'a> {
+        binder.needs.each_event |= self.0.iter().flat_map(|step| &step.function).any(|function| !function.is_blind());
         let start = |step: &'a Step| {
             (step, Filter::new(&step.filter, binder), step.function.as_ref().map(|function| function.start(binder)))
         };

@@ -23,6 +23,10 @@ impl Term {
         Term { negated: term.starts_with('!'), pattern: WildMatchPattern::new(&text), text }
     }
 
+    pub fn is_plain_name(&self) -> bool {
+        !self.text.contains(['*', '.'])
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         if is_internal(path) { self.text == path } else { self.pattern.matches(path) }
     }
@@ -77,7 +81,7 @@ impl Wildcards {
 
     /// The top-level fields in which it can match anything.
     pub fn candidates(&self, binder: &mut Binder<'_>) -> Candidates {
-        let named = |term: &Term| (!term.text.contains(['*', '.'])).then(|| binder.event.intern(&term.text));
+        let named = |term: &Term| term.is_plain_name().then(|| binder.event.intern(&term.text));
         Candidates(self.0.iter().map(named).collect())
     }
 

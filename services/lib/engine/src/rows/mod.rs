@@ -1,6 +1,7 @@
 //! Rows of typed cells, as a database gives them. They stand for JSON lines, which are written only when something
 //! looks at them: on their way to Parquet, numbers and times are never printed and parsed again.
 
+mod alike;
 mod cell;
 mod dating;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
+pub(crate) use self::alike::Alike;
 pub use self::cell::Cell;
 pub(crate) use self::dating::Dating;
 use crate::DeclaredType;

@@ -68,6 +68,7 @@ proptest! {
         names in subsequence(NAMES.to_vec(), 0..=NAMES.len()).prop_shuffle(),
         (kinds, cells) in results(),
         has_zone: bool,
+        is_blind: bool,
         format in select(vec!["json", "raw", "parquet"]),
     ) {
         let declared = |kind| matches!(kind, 3 | 4).then_some(DeclaredType::Timestamp { zoned: kind == 3, nanos: false });
@@ -75,7 +76,8 @@ proptest! {
         let rows = || rows_of(&columns, &cells, has_zone.then(|| TimeZone::fixed(tz::offset(2))));
         // An event without a time of its own has the present one, which differs between the two.
         let undated = json!({"id": "eval", "filter": "!__timestampExtracted", "conf": {"remove": ["_time"]}});
-        let job = Job::new(format).through(json!([undated]));
+        let blind = json!({"id": "eval", "conf": {"remove": ["_time", "at"]}});
+        let job = Job::new(format).through(json!([if is_blind { blind } else { undated }]));
         prop_assume!(job.plan().takes_rows(&rows()));
         let run = |take: &dyn Fn(&mut Session)| {
             let (plan, folder) = (job.plan(), Folder::default());
@@ -93,6 +95,17 @@ proptest! {
             _ => prop_assert_eq!(direct.0.text(), as_text.0.text()),
         }
     }
+}
+
+#[test]
+fn rows_that_are_treated_alike_keep_their_own_times_and_overflow() {
+    let cells: Vec<_> = (1..=300).map(|n| vec![time(T0 + n, 0, true), Cell::Int(n)]).collect();
+    let rows = rows_of(&[("at", None), (crate::lake::OVERFLOW, None)], &cells, None);
+    let (job, lines) = (Job::new("parquet"), (0..300).map(|row| rows.line(row)).collect::<String>());
+    let (mut session, folder) = job.session();
+    session.add_rows(rows, "/in/a.log", Default::default()).unwrap();
+    assert_eq!(session.seal().unwrap().counters.events_delivered, 300);
+    assert_eq!(tables(&folder), tables(&job.run(lines).folder));
 }
 
 #[test]

@@ -109,9 +109,10 @@ impl Batcher {
         self.batch.rows.push(cell);
     }
 
-    /// If that fills a batch, it waits for the reader to have room.
-    #[inline]
-    pub async fn end_row(&mut self) -> Result<(), Failure> {
+    /// Returns whether to [`send`](Self::send) before the next row. A future for each row would cost a third as much
+    /// as reading it.
+    #[inline(always)]
+    pub fn end_row(&mut self) -> Result<bool, Failure> {
         let Batch { rows, keys, ends_value, .. } = &mut self.batch;
         rows.end_row();
         let count = self.count.load(Ordering::Relaxed);
@@ -126,13 +127,11 @@ impl Batcher {
             keys.push(key);
             is_full = *ends_value || bytes >= 2 * BATCH_BYTES;
         }
-        if is_full {
-            self.send().await;
-        }
-        Ok(())
+        Ok(is_full)
     }
 
-    async fn send(&mut self) {
+    /// Waits for the reader to have room.
+    pub async fn send(&mut self) {
         // The row that showed a value to have ended belongs to the next one.
         let Batch { rows, keys, has_local_key, ends_value } = &mut self.batch;
         let next = Batch {
@@ -190,7 +189,9 @@ mod tests {
         batcher.begin(vec![(&"x".repeat(1000), None)]).await.unwrap();
         for number in 0..1000 {
             batcher.put(0, Cell::Int(number));
-            batcher.end_row().await.unwrap();
+            if batcher.end_row().unwrap() {
+                batcher.send().await;
+            }
         }
         let json = batches.try_recv().unwrap().unwrap().rows.into_lines();
         assert!(json.len() < 8 * BATCH_BYTES, "{}", json.len());

@@ -1,4 +1,4 @@
-//! Runs one select on a connection of its own, a batch ahead of its reader, and cancels it if the reader goes.
+//! Runs one select on a connection of its own, some batches ahead of its reader, and cancels it if the reader goes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,12 +10,17 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use trawl_model::config::DatabaseType;
 
 use super::address::Address;
 use super::batches::{Batch, Batcher};
 use super::select::Select;
 use super::{drivers, halt};
 use crate::Failure;
+
+/// Enough that the server need not wait while a row group is written.
+const BATCHES_AHEAD: usize = 8;
+const FILLING: Duration = Duration::from_micros(500);
 
 /// The readings of one source.
 #[derive(Default)]
@@ -35,11 +40,11 @@ pub struct Reading<'a> {
 
 impl Readings {
     pub fn start(&self, address: Address, select: Select, zone: Option<TimeZone>) -> Reading<'_> {
-        let ((sender, batches), count) = (mpsc::channel(1), Arc::new(AtomicU64::new(0)));
+        let ((sender, batches), count) = (mpsc::channel(BATCHES_AHEAD), Arc::new(AtomicU64::new(0)));
         let (rows, silence) = (Batcher::new(&select, zone, sender.clone(), count.clone()), address.request_timeout);
-        let task = tokio::spawn(async move {
-            if let Err(failure) = run(&address, &select, rows, &sender).await {
-                let _ = sender.send(Err(failure)).await;
+        let task = tokio::task::spawn_blocking(move || {
+            if let Err(failure) = on_own_runtime(address.database, run(&address, &select, rows, &sender)) {
+                let _ = sender.blocking_send(Err(failure));
             }
         });
         Reading { readings: self, batches, task: Some(task), count, silence }
@@ -50,6 +55,20 @@ impl Readings {
         let abandoned = std::mem::take(&mut *self.abandoned.lock());
         join_all(abandoned).await;
     }
+}
+
+/// A server sends its rows a few kilobytes at a time, and waking for each costs both sides a tenth of their work. So
+/// nothing else watches this socket, and once it is empty it is left to fill for a moment.
+fn on_own_runtime(database: DatabaseType, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    if database != DatabaseType::Sqlite {
+        builder.on_thread_park(|| std::thread::sleep(FILLING));
+    }
+    let runtime = builder.enable_all().build().map_err(Failure::transient)?;
+    let result = runtime.block_on(work);
+    // A look-up of the host's name cannot be interrupted.
+    runtime.shutdown_background();
+    result
 }
 
 async fn run(

@@ -72,6 +72,8 @@ impl Column {
             && let Some(integer) = number::short_integer(json)
         {
             values.push(integer);
+        } else if let (Field::Time(ms), Values::Time(values)) = (value, &mut self.values) {
+            values.push(ms);
         } else {
             return self.push_other(slot, value, depth);
         }
@@ -84,7 +86,6 @@ impl Column {
             (Values::Float(values), Field::Json(json)) if let Some(float) = number::short_decimal(json) => {
                 values.push(float)
             }
-            (Values::Time(values), Field::Time(ms)) => values.push(ms),
             (_, Field::Json("null")) => return,
             (values, _) => {
                 if !values.push(value, depth) {
@@ -132,16 +133,19 @@ impl Column {
         starts.zip(ends).map(|(start, end)| start..end)
     }
 
-    /// Moves the values to allocations of their own size. Shrinking them would leave them where they are.
-    pub fn compact(&mut self) {
+    /// Makes room for `factor` times the values that it has.
+    pub fn reserve_times(&mut self, factor: usize) {
+        fn reserve<T>(values: &mut Vec<T>, factor: usize) {
+            values.reserve_exact(values.len() * (factor - 1));
+        }
         match &mut self.values {
             Values::Null | Values::Bool(_) => {}
-            Values::Int(values) | Values::Time(values) => *values = values.to_vec(),
-            Values::Float(values) => *values = values.to_vec(),
-            Values::Typed(typed) => typed.units = typed.units.to_vec(),
-            Values::Text(strings) | Values::Json(strings) => strings.bytes = strings.bytes.to_vec(),
-            Values::Object(object) => object.members.iter_mut().for_each(Column::compact),
-            Values::List(list) => list.elements.compact(),
+            Values::Int(values) | Values::Time(values) => reserve(values, factor),
+            Values::Float(values) => reserve(values, factor),
+            Values::Typed(typed) => reserve(&mut typed.units, factor),
+            Values::Text(strings) | Values::Json(strings) => reserve(&mut strings.bytes, factor),
+            Values::Object(object) => object.members.iter_mut().for_each(|member| member.reserve_times(factor)),
+            Values::List(list) => list.elements.reserve_times(factor),
         }
     }
 
@@ -241,6 +245,7 @@ impl Values {
             Values::Typed(typed) => typed.kind(),
             Values::Text(_) => Kind::Text,
             Values::Json(_) => Kind::Json,
+            Values::Object(object) if object.members.len() > MAX_MEMBERS => Kind::Json,
             Values::Object(object) => object.kind(),
             Values::List(list) => Kind::List(Box::new(list.elements.values.kind())),
         }

@@ -50,10 +50,10 @@ impl Chunk {
 }
 
 impl RowGroup {
-    /// Writes the rows of `tables` as the type `kind`, which must hold all their values.
-    pub fn write(tables: Vec<Object>, kind: &Kind, target: &mut Target<'_>) -> io::Result<RowGroup> {
-        let rows = tables.iter().map(|table| table.count).sum();
-        let mut root = encode_objects(tables, kind, &Levels::of_rows(rows))?;
+    /// Writes the rows of `table` as the type `kind`, which must hold all their values.
+    pub fn write(table: Object, kind: &Kind, target: &mut Target<'_>) -> io::Result<RowGroup> {
+        let rows = table.count;
+        let mut root = encode_object(table, kind, &Levels::of_rows(rows))?;
         root.write(kind, target)?;
         Ok(RowGroup { rows, root })
     }
@@ -83,26 +83,17 @@ pub(super) fn children_of(kind: &Kind) -> Vec<(&str, &Kind)> {
     }
 }
 
-/// Each column is joined only when its turn comes, so that the rows are never in memory twice.
-fn encode_objects(objects: Vec<Object>, kind: &Kind, levels: &Levels) -> io::Result<Node> {
-    let (mut parts, mut offset) = (HashMap::<String, Vec<(u32, Column)>>::default(), 0);
-    for object in objects {
-        for (name, column) in object.keys.names().zip(object.members) {
-            parts.entry(name.to_owned()).or_default().push((offset, column));
-        }
-        offset += object.count;
-    }
-    let with_parts = |(name, kind)| {
-        let parts = parts.remove(name).unwrap_or_default();
-        (parts.iter().map(|(_, part)| part.bytes()).sum::<usize>(), name, kind, parts)
+fn encode_object(object: Object, kind: &Kind, levels: &Levels) -> io::Result<Node> {
+    let mut columns: HashMap<_, _> = object.keys.names().zip(object.members).collect();
+    let with_column = |(name, kind)| {
+        let column = columns.remove(name).unwrap_or_default();
+        (column.bytes(), name, kind, column)
     };
-    let mut members: Vec<_> = children_of(kind).into_iter().map(with_parts).collect();
+    let mut members: Vec<_> = children_of(kind).into_iter().map(with_column).collect();
     // The largest first, so that the cores finish together.
     members.sort_by_key(|(bytes, ..)| std::cmp::Reverse(*bytes));
     let bytes = members.iter().map(|(bytes, ..)| bytes).sum();
-    let encode = |(_, name, kind, parts): (_, &str, _, _)| {
-        Ok((name.to_owned(), encode_column(Column::join(parts), kind, levels)?))
-    };
+    let encode = |(_, name, kind, column): (_, &str, _, _)| Ok((name.to_owned(), encode_column(column, kind, levels)?));
     Node::branch(levels, cores::map(members, bytes, encode))
 }
 
@@ -111,7 +102,7 @@ fn encode_column(mut column: Column, kind: &Kind, parent: &Levels) -> io::Result
     let levels = parent.of_optional(&column);
     match (column.values, kind) {
         (_, Kind::Null) => Node::branch(&levels, []),
-        (Values::Object(object), _) => encode_objects(vec![*object], kind, &levels),
+        (Values::Object(object), _) => encode_object(*object, kind, &levels),
         (Values::List(list), Kind::List(element)) => {
             let element = encode_column(list.elements, element, &levels.of_repeated(&list.lengths))?;
             Node::branch(&levels, [Ok((ELEMENT.to_owned(), element))])

@@ -1,4 +1,4 @@
-//! A column's strings in the form in which they are hashed and compared.
+//! A column's strings in the form in which a dictionary looks them up.
 
 use std::hash::{Hash, Hasher};
 
@@ -40,19 +40,6 @@ impl<'a> Spelling<'a> {
             Some(Spelling { head, whole: rest.split_off(..length)? })
         })
     }
-
-    pub fn text(&self) -> &'a [u8] {
-        &self.whole[4..]
-    }
-
-    /// In the order of their bytes.
-    #[inline(always)]
-    pub fn is_less(&self, other: &Self) -> bool {
-        let start = |Spelling { head: [a, b, c, d], .. }: &Self| {
-            ((a >> 32).swap_bytes(), b.swap_bytes(), c.swap_bytes(), d.swap_bytes())
-        };
-        start(self).cmp(&start(other)).then_with(|| self.text().cmp(other.text())).is_lt()
-    }
 }
 
 impl PartialEq for Spelling<'_> {
@@ -85,13 +72,13 @@ mod tests {
         #![proptest_config(crate::tests::seeded(500))]
 
         #[test]
-        fn spellings_compare_as_their_bytes_do(shared in 0..40_usize, ends: [[Option<bool>; 3]; 2]) {
+        fn spellings_are_equal_when_their_bytes_are(shared in 0..40_usize, ends: [[Option<bool>; 3]; 2]) {
             let end = |bits: [Option<bool>; 3]| bits.into_iter().flatten().map(|bit| if bit { 0xff } else { 0 });
             let [a, b] = ends.map(|bits| vec![b'x'; shared].into_iter().chain(end(bits)).collect::<Vec<u8>>());
             let mut strings = Strings::default();
             [&a, &b].iter().for_each(|bytes| strings.push(bytes));
             let [first, second] = Spelling::each(&strings).collect::<Vec<_>>()[..] else { panic!("there are two") };
-            prop_assert_eq!((first == second, first.is_less(&second)), (a == b, a < b));
+            prop_assert_eq!(first == second, a == b);
         }
     }
 }

@@ -5,7 +5,6 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::column::Values;
 use super::kind::Kind;
-use super::spelling::Spelling;
 
 /// Longer bounds are left out, to keep the footer small.
 const MAX_BOUND_BYTES: usize = 256;
@@ -27,8 +26,12 @@ pub(super) fn statistics(kind: &Kind, values: &Values, nulls: usize) -> Statisti
             Statistics::Double(of(bounds, nulls).with_nan_count(Some(0)))
         }
         Values::Text(strings) if *kind == Kind::Text => {
-            let bounds = bounds(Spelling::each(strings), Spelling::is_less).map(|(min, max)| (min.text(), max.text()));
-            let bounds = bounds.filter(|(min, max)| min.len().max(max.len()) <= MAX_BOUND_BYTES);
+            // The first bytes mostly decide, without a call.
+            let less = |a: &&[u8], b: &&[u8]| match (a.first_chunk(), b.first_chunk()) {
+                (Some(a), Some(b)) if a != b => u128::from_be_bytes(*a) < u128::from_be_bytes(*b),
+                _ => a < b,
+            };
+            let bounds = bounds(strings.iter(), less).filter(|(min, max)| min.len().max(max.len()) <= MAX_BOUND_BYTES);
             let owned = |bound: &[u8]| ByteArray::from(bound.to_vec());
             Statistics::ByteArray(of(bounds.map(|(min, max)| (owned(min), owned(max))), nulls))
         }

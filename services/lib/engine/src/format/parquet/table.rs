@@ -3,12 +3,16 @@
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::column::{Column, Object, Values};
+use super::column::{Object, Values};
 use super::kind::Kind;
 use super::typed::{DeclaredType, Typed};
+use super::writer::ROW_GROUP_BYTES;
 use crate::event::{Event, Held, is_internal};
 use crate::json::{self, Field, Key};
 use crate::lake::{MAX_COLUMNS, OVERFLOW};
+use crate::rows::Alike;
+
+const LARGE_TABLE_BYTES: usize = 256 << 10;
 
 /// What a job has learnt of one destination's columns. Sharing it keeps the files' schemas alike.
 #[derive(Default)]
@@ -54,10 +58,22 @@ impl Table {
         self.0.bytes()
     }
 
-    /// Gives back the room that its columns grew into, which the next table can then use.
-    pub fn compact(mut self) -> Table {
-        self.0.members.iter_mut().for_each(Column::compact);
-        self
+    /// Adds rows after its own.
+    pub fn append(&mut self, more: Table) {
+        let (own, added) = (self.bytes(), more.bytes());
+        // Large tables come from a large stream, which will fill the row group. Making room for that at once spares
+        // copying the values each time that they outgrow it.
+        if self.0.count > 0 && own < 2 * added && added >= LARGE_TABLE_BYTES {
+            self.reserve_times(ROW_GROUP_BYTES / own.max(added) + 2);
+        }
+        match self.0.count {
+            0 => *self = more,
+            _ => self.0.append(more.0),
+        }
+    }
+
+    fn reserve_times(&mut self, factor: usize) {
+        self.0.members.iter_mut().for_each(|column| column.reserve_times(factor));
     }
 
     fn column(&mut self, name: &str, schema: &Schema) -> Key {
@@ -97,31 +113,70 @@ impl<'a> TableFiller<'a> {
     /// `number` tells the chunk's tables apart.
     pub fn push(&mut self, event: &Event<'_>, table: &mut Table, number: usize) {
         self.places.resize(event.keys().len(), Place::Unknown);
-        let (row, mut overflow) = (table.0.count, Vec::new());
+        match &event.alike {
+            None => self.push_rows(event, table, number, 1, |_, value, _| value),
+            Some(alike) => self.push_alike(event, alike, table, number),
+        }
+    }
+
+    #[inline(never)]
+    fn push_alike(&mut self, event: &Event<'_>, alike: &Alike<'_>, table: &mut Table, number: usize) {
+        /// So many rows stay in the cache while each of their columns has its turn.
+        const BLOCK: usize = 128;
+        let count = alike.rows.count();
+        for start in (0..count).step_by(BLOCK) {
+            self.push_rows(
+                event,
+                table,
+                number,
+                BLOCK.min(count - start),
+                #[inline(always)]
+                |key, first, row| alike.value(key, first, start + row),
+            );
+            if table.0.count as usize == BLOCK {
+                table.reserve_times(count / BLOCK * 9 / 8 + 1);
+            }
+        }
+    }
+
+    /// Adds `count` rows. `value` is given a field of the event, and gives its value in a row.
+    #[inline(always)]
+    fn push_rows<'e>(
+        &mut self,
+        event: &'e Event<'_>,
+        table: &mut Table,
+        number: usize,
+        count: usize,
+        value: impl Fn(Key, Held<'e>, usize) -> Held<'e>,
+    ) {
+        let (first_slot, mut overflow) = (table.0.count, Vec::new());
         event.for_each_held(
             #[inline(always)]
-            |key, value| {
+            |key, first| {
                 let column = match self.places[key.index()] {
                     Place::Column { table, column } if table == number => column,
                     Place::Internal => return,
                     _ => match self.place(key, event.keys().name(key), table, number) {
                         Place::Column { column, .. } => column,
-                        Place::Overflow => return overflow.push((event.keys().name(key), value.field())),
+                        Place::Overflow => return overflow.push((key, first)),
                         Place::Internal | Place::Unknown => return,
                     },
                 };
-                match value {
-                    Held::Field(value) => table.0.members[column.index()].push(row, value, 0),
-                    Held::Cell(rows, index) => table.0.members[column.index()].push_cell(row, rows.cell(index)),
+                let column = &mut table.0.members[column.index()];
+                for row in 0..count {
+                    match value(key, first, row) {
+                        Held::Field(field) => column.push(first_slot + row as u32, field, 0),
+                        Held::Cell(rows, index) => column.push_cell(first_slot + row as u32, rows.cell(index)),
+                    }
                 }
             },
         );
-        if !overflow.is_empty() {
-            let object = json::build(|out| json::write_object(overflow.into_iter(), out));
-            let column = table.column(OVERFLOW, self.schema);
-            table.0.members[column.index()].push(row, Field::Json(&object), 0);
+        for row in (0..count).take_while(|_| !overflow.is_empty()) {
+            let members = overflow.iter().map(|&(key, first)| (event.keys().name(key), value(key, first, row).field()));
+            let (object, column) = (json::object(members), table.column(OVERFLOW, self.schema));
+            table.0.members[column.index()].push(first_slot + row as u32, Field::Json(&object), 0);
         }
-        table.0.count += 1;
+        table.0.count += count as u32;
     }
 
     #[inline(never)]

@@ -153,10 +153,13 @@ impl Typed {
             let [min, max] = bound;
             ValueStatistics::new(min, max, None, Some(nulls as u64), false)
         }
-        let bounds = || [self.units.iter().min(), self.units.iter().max()];
+        let bounds = || {
+            let widen = |[min, max]: [i64; 2], &units: &i128| [min.min(units as i64), max.max(units as i64)];
+            self.units.iter().fold([i64::MAX, i64::MIN], widen).map(|bound| self.units.first().map(|_| bound))
+        };
         match self.declared.of {
-            DeclaredType::Timestamp { .. } => Statistics::Int64(of(bounds().map(|n| n.map(|&n| n as i64)), nulls)),
-            DeclaredType::Date => Statistics::Int32(of(bounds().map(|n| n.map(|&n| n as i32)), nulls)),
+            DeclaredType::Timestamp { .. } => Statistics::Int64(of(bounds(), nulls)),
+            DeclaredType::Date => Statistics::Int32(of(bounds().map(|n| n.map(|n| n as i32)), nulls)),
             DeclaredType::Decimal => Statistics::FixedLenByteArray(of([None, None], nulls)),
             DeclaredType::Unsigned => Statistics::Int64(of([None, None], nulls)),
         }

@@ -105,18 +105,6 @@ impl Values {
 }
 
 impl Column {
-    /// Joins columns whose slots start at these offsets.
-    pub fn join(parts: Vec<(u32, Column)>) -> Column {
-        let (mut joined, mut bytes) = (Column::default(), parts.iter().map(|(_, part)| part.bytes()).sum());
-        for (offset, part) in parts {
-            joined.append(offset, part);
-            if let Values::Text(strings) | Values::Json(strings) = &mut joined.values {
-                strings.bytes.reserve_exact(mem::take::<usize>(&mut bytes).saturating_sub(strings.bytes.len()));
-            }
-        }
-        joined
-    }
-
     /// Appends the slots of `other`, which start at `offset`.
     fn append(&mut self, offset: u32, mut other: Column) {
         if other.end == 0 {

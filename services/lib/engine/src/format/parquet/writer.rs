@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use super::column::Object;
 use super::footer;
 use super::kind::Kind;
 use super::row_group::RowGroup;
@@ -11,15 +10,13 @@ use super::table::{Schema, Table};
 use crate::files::Target;
 
 const MAGIC: &[u8] = b"PAR1";
-const ROW_GROUP_BYTES: usize = 16 << 20;
+pub(super) const ROW_GROUP_BYTES: usize = 16 << 20;
 const ROW_GROUP_ROWS: u32 = 1 << 20;
-/// Smaller tables are joined as they come, since each has a fixed cost for each column.
-const SMALL_TABLE_BYTES: usize = 256 << 10;
 
 pub(crate) struct ParquetWriter {
     schema: Arc<Schema>,
-    tables: Vec<Object>,
-    rows: u32,
+    /// The rows of the next row group, and their size.
+    table: Table,
     bytes: usize,
     /// The row groups of the open file, and the type of the last.
     groups: Vec<RowGroup>,
@@ -28,7 +25,7 @@ pub(crate) struct ParquetWriter {
 
 impl ParquetWriter {
     pub fn new(schema: Arc<Schema>) -> Self {
-        ParquetWriter { schema, tables: Vec::new(), rows: 0, bytes: 0, groups: Vec::new(), written: Kind::Null }
+        ParquetWriter { schema, table: Table::default(), bytes: 0, groups: Vec::new(), written: Kind::Null }
     }
 
     pub fn buffered(&self) -> usize {
@@ -37,23 +34,13 @@ impl ParquetWriter {
 
     pub fn add(&mut self, table: Table, target: &mut Target<'_>) -> io::Result<()> {
         self.schema.learn(&table);
-        self.rows += table.0.count;
-        let joined = match self.tables.pop_if(|last| last.bytes() < SMALL_TABLE_BYTES) {
-            Some(mut last) => {
-                self.bytes -= last.bytes();
-                last.append(table.0);
-                last
-            }
-            None => table.0,
-        };
-        self.bytes += joined.bytes();
-        self.tables.push(joined);
-
-        if self.bytes >= ROW_GROUP_BYTES || self.rows >= ROW_GROUP_ROWS { self.flush(target) } else { Ok(()) }
+        self.table.append(table);
+        self.bytes = self.table.bytes();
+        if self.bytes >= ROW_GROUP_BYTES || self.table.0.count >= ROW_GROUP_ROWS { self.flush(target) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {
-        if self.rows == 0 {
+        if self.table.0.count == 0 {
             return Ok(());
         }
         let row = self.schema.row();
@@ -64,8 +51,8 @@ impl ParquetWriter {
         if self.groups.is_empty() {
             target.write(MAGIC)?;
         }
-        self.groups.push(RowGroup::write(mem::take(&mut self.tables), &row, target)?);
-        (self.rows, self.bytes, self.written) = (0, 0, row);
+        self.groups.push(RowGroup::write(mem::take(&mut self.table).0, &row, target)?);
+        (self.bytes, self.written) = (0, row);
         Ok(())
     }
 

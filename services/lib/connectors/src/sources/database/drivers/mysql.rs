@@ -201,7 +201,9 @@ impl Session for Mysql {
                 rows.put(index, cell.map_err(|why| halt(format!("column `{}`: {why}", row.column(index).name())))?);
             }
             previous = Some(row);
-            rows.end_row().await?;
+            if rows.end_row()? {
+                rows.send().await;
+            }
         }
         Ok(())
     }

@@ -81,7 +81,9 @@ impl Postgres {
             for index in 0..columns.0.len() {
                 columns.put(index, take_value(&mut row).ok_or_else(garbled)?, true, &mut scratch, rows)?;
             }
-            rows.end_row().await?;
+            if rows.end_row()? {
+                rows.send().await;
+            }
         }
         Ok(())
     }
@@ -208,7 +210,9 @@ impl Session for Postgres {
             if is_first {
                 first = Some(row);
             }
-            rows.end_row().await?;
+            if rows.end_row()? {
+                rows.send().await;
+            }
         }
         Ok(())
     }

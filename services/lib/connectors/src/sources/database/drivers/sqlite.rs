@@ -94,7 +94,9 @@ impl Session for Sqlite {
                 rows.put(index, cell(&row, index).map_err(failure)?);
             }
             previous = Some(row);
-            rows.end_row().await?;
+            if rows.end_row()? {
+                rows.send().await;
+            }
         }
         Ok(())
     }

@@ -192,7 +192,9 @@ impl Session for SqlServer {
                         let cell = cell(column.column_type(), data, &mut scratch);
                         rows.put(index, cell.map_err(|why| halt(format!("column `{}`: {why}", column.name())))?);
                     }
-                    rows.end_row().await?;
+                    if rows.end_row()? {
+                        rows.send().await;
+                    }
                 }
             }
         }
