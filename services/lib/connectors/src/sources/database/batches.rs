@@ -140,6 +140,9 @@ impl Batcher {
             has_local_key: *has_local_key,
             ends_value: false,
         };
+        // An outsize batch waits for as many places as it would fill, so that few of its kind are ever queued.
+        let places = (self.batch.rows.bytes() / BATCH_BYTES).clamp(1, self.sender.max_capacity());
+        drop(self.sender.reserve_many(places).await);
         // A reader that has gone is cancelling the query.
         let _ = self.sender.send(Ok(mem::replace(&mut self.batch, next))).await;
         (self.begun, self.is_old) = (Instant::now(), false);
@@ -195,5 +198,19 @@ mod tests {
         }
         let json = batches.try_recv().unwrap().unwrap().rows.into_lines();
         assert!(json.len() < 8 * BATCH_BYTES, "{}", json.len());
+    }
+
+    #[tokio::test]
+    async fn an_outsize_batch_waits_for_an_empty_queue() {
+        let select = Select::of(Statement::new("SELECT 1".into(), DatabaseType::Sqlite, true).unwrap());
+        let (sender, _batches) = mpsc::channel(8);
+        let mut batcher = Batcher::new(&select, None, sender, Arc::default());
+        batcher.begin(vec![("text", None)]).await.unwrap();
+        let sent = [(); 2].map(|()| {
+            batcher.put(0, Cell::Text(&"x".repeat(8 * BATCH_BYTES)));
+            assert!(batcher.end_row().unwrap());
+            futures::FutureExt::now_or_never(batcher.send()).is_some()
+        });
+        assert_eq!(sent, [true, false]);
     }
 }
