@@ -22,9 +22,10 @@ fn crash_and_recover(
     output: &str,
     delivered: impl Fn(&Trawl) -> Vec<u64>,
 ) -> Trawl {
-    (0..12).for_each(|n| drop(trawl.write(&format!("in/{n:02}.log"), ndjson(n * 50..n * 50 + 50))));
     let config = trawl.config(&[with(collector, json!({"schedule": {"run": {"minTaskSize": 1, "maxTaskSize": 1}}}))]);
-    for when in ["return", "1*off->return"] {
+    // Each run has files of its own, since all the tasks of the first may have passed the step when one of them crashes.
+    for (when, files) in [("return", 0..6), ("1*off->return", 6..12)] {
+        files.for_each(|n| drop(trawl.write(&format!("in/{n:02}.log"), ndjson(n * 50..n * 50 + 50))));
         trawl.set_env("FAILPOINTS", format!("{step}={when}"));
         trawl.call(&["run", &config, "--output", output]).exits(137);
         assert!(

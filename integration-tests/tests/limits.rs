@@ -14,8 +14,9 @@ const OPEN_FILES: u64 = 256;
 
 fn call_within(trawl: &Trawl, bytes: usize, args: &[&str]) -> Outcome {
     let mut command = trawl.command(args);
-    // The cap counts what is mapped for writing, and the allocator would map a gigabyte at a time.
-    command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
+    // The cap counts what is mapped for writing, and the allocator would map a gigabyte at a time, and keep large
+    // blocks mapped after it has given their memory back.
+    command.env("MIMALLOC_ARENA_RESERVE", "32MiB").env("MIMALLOC_ARENA_MAX_OBJECT_SIZE", "16MiB");
     let cap = move || {
         let limits =
             [(Resource::RLIMIT_DATA, bytes as u64), (Resource::RLIMIT_NOFILE, OPEN_FILES), (Resource::RLIMIT_CORE, 0)];
