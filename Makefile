@@ -73,4 +73,4 @@ tools:
 	scripts/test-tools.sh
 
 rust:
-	@command -v cargo >/dev/null || { echo "Trawl needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 1; }
+	@command -v cargo >/dev/null || { echo "Trawl needs Rust 1.100 or later: see https://rustup.rs" >&2; exit 1; }

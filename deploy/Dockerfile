@@ -1,6 +1,6 @@
 # From the root of the checkout: docker build --file deploy/Dockerfile --tag trawl:0.1.0 .
 
-FROM rust:1.95-trixie AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

@@ -3,7 +3,8 @@
 set -eu
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-PATH=$PATH:$tools/bin
+# A Node.js of our own is installed only where the system's is too old, so it goes first.
+PATH=$tools/conda/nodejs/bin:$PATH:$tools/bin
 
 has() {
     command -v "$1" >/dev/null 2>&1
@@ -14,6 +15,11 @@ apt_install() {
     [ "$(id -u)" = 0 ] || as_root="sudo -n"
     has apt-get && $as_root apt-get update -qq &&
         $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+node_version=26
+has_node() {
+    has node && has npm && [ "$(node --print 'parseInt(process.versions.node)')" -ge $node_version ]
 }
 
 has_postgres() {
@@ -53,15 +59,15 @@ fi
 # Each missing program, as PROGRAM:PACKAGE.
 set --
 has_postgres || set -- postgres:postgresql
-for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl azurite-blob:nodejs buf:buf shellcheck:shellcheck \
-    tsc:typescript oxlint:oxlint curl:curl jq:jq openssl:openssl helm:kubernetes-helm docker-compose:docker-compose \
+has_node || set -- "$@" "node:nodejs=$node_version"
+for wanted in etcd:etcd minio:minio-server duckdb:duckdb-cli grpcurl:grpcurl buf:buf shellcheck:shellcheck \
+    curl:curl jq:jq openssl:openssl helm:kubernetes-helm docker-compose:docker-compose \
     ruff:ruff mypy:mypy python3:python python-grpc-tools-protoc:grpcio-tools; do
     has "${wanted%:*}" || set -- "$@" "$wanted"
 done
-[ $# -gt 0 ] || exit 0
 
 installer=$(command -v micromamba || command -v mamba || command -v conda || true)
-if [ -z "$installer" ]; then
+if [ $# -gt 0 ] && [ -z "$installer" ]; then
     echo "The tests need these programs on PATH:" >&2
     for wanted; do
         echo "  ${wanted%:*} (conda-forge package ${wanted#*:})" >&2
@@ -74,22 +80,24 @@ mkdir -p "$tools/bin"
 for wanted; do
     program=${wanted%:*} package=${wanted#*:}
     # An environment each, so that an interrupted installation is simply made again.
-    prefix=$tools/conda/$package
+    prefix=$tools/conda/${package%=*}
     echo "Installing $package from conda-forge into $prefix" >&2
     rm -rf "$prefix"
     if ! "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package"; then
         echo "Could not install $package. Put $program on PATH and run \`make test\` again." >&2
         exit 1
     fi
-    if [ "$program" = azurite-blob ]; then
-        # It comes from npm, and needs a newer Node than many systems have.
-        PATH=$prefix/bin:$PATH npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund azurite@3.37.0
-    fi
-    if [ -x "$prefix/bin/node" ]; then
-        printf '#!/bin/sh\nCONDA_PREFIX="%s" PATH="%s" exec "%s" "$@"\n' \
-            "$prefix" "$prefix/bin:/usr/bin:/bin" "$prefix/bin/$program" >"$tools/bin/$program"
-        chmod +x "$tools/bin/$program"
-    else
-        ln -sf "../conda/$package/bin/$program" "$tools/bin/$program"
-    fi
+    ln -sf "../conda/${package%=*}/bin/$program" "$tools/bin/$program"
+done
+
+# The programs from npm, as PROGRAM:PACKAGE@VERSION. Each is installed again when its version here changes.
+for wanted in azurite-blob:azurite@3.38.0 tsc:typescript@7.1.2 oxlint:oxlint@1.101.0; do
+    program=${wanted%:*} package=${wanted#*:}
+    prefix=$tools/npm/$package
+    grep -qsF "$prefix" "$tools/bin/$program" && continue
+    echo "Installing $package from npm into $prefix" >&2
+    npm install --global --prefix "$prefix" --ignore-scripts --no-audit --no-fund --loglevel error "$package"
+    # The tests start programs with an empty environment.
+    printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$(node --print process.execPath)" "$prefix/bin/$program" >"$tools/bin/$program"
+    chmod +x "$tools/bin/$program"
 done

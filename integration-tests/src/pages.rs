@@ -26,7 +26,7 @@ impl Pages {
         let (client, runtime) = (client.expect("an HTTP client"), Runtime::new().expect("a runtime"));
         let pages = Self { url: url.into(), cookie: String::new(), client, runtime };
         let cookie = pages.post("/sign-in", &[("token", token)]).headers.remove(SET_COOKIE);
-        Self { cookie: cookie.map(|cookie| cookie.to_str().expect("text").into()).unwrap_or_default(), ..pages }
+        Self { cookie: cookie.map_or_default(|cookie| cookie.to_str().expect("text").into()), ..pages }
     }
 
     pub fn get(&self, path: &str) -> Page {

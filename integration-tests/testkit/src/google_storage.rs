@@ -129,7 +129,7 @@ fn read_request(socket: &TcpStream) -> Option<Request> {
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
     Some(Request {
         method: method.to_owned(),
-        key: decode(key.strip_prefix('/').unwrap_or(key)),
+        key: decode(key.trim_prefix('/')),
         query: pairs.map(|(name, value)| (name.to_owned(), decode(value))).collect(),
         headers: lines.map_while(header).collect(),
     })
@@ -178,7 +178,7 @@ impl Bucket {
             }
             headers += "content-encoding: gzip\r\n";
         }
-        match header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok()) {
+        match header("range").and_then(|range| range.strip_circumfix("bytes=", '-')?.parse().ok()) {
             None => (200, headers, content.clone()),
             Some(start) if start >= content.len() => error(416, "InvalidRange"),
             Some(start) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use trawl_proto::v1::{GetStatusRequest, GroupStatus, Member};
 use trawl_runtime::cluster::role_name;
 
@@ -39,7 +39,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
     Ok(Page { subtitle, is_live: true, ..Page::new(Section::Cluster, "Cluster") }.show(&visit, content))
 }
 
-fn group(visit: &Visit, group: &GroupStatus) -> Markup {
+fn group(visit: &Visit, group: &GroupStatus) -> Html {
     let aside = html! {
         @if let Some(holder) = &group.orchestrator {
             span.muted title=(group.leader_absence) {
@@ -68,7 +68,7 @@ fn group(visit: &Visit, group: &GroupStatus) -> Markup {
     parts::card(&format!("Worker group {}", group.name), aside, executors)
 }
 
-fn members(members: &[Member]) -> Markup {
+fn members(members: &[Member]) -> Html {
     let rows = html! {
         @for member in members { tr {
             td.mono { (member.id) }

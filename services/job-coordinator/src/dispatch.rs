@@ -54,7 +54,7 @@ impl DispatchService for Coordinator {
     ) -> Result<Response<ReportItemsResponse>, Status> {
         let ReportItemsRequest { group, attempt, sequence, items } = request.into_inner();
         let orchestrator = self.orchestrator(&group)?;
-        let job_id = attempt.as_ref().map(|attempt| attempt.job_id.clone()).unwrap_or_default();
+        let job_id = attempt.as_ref().map_or_default(|attempt| attempt.job_id.clone());
         let sifted =
             self.peers.job_store().sift_items(SiftItemsRequest { job_id: job_id.clone(), items }).await?.into_inner();
         let (record, mut fresh) = (sifted.record.unwrap_or_default(), sifted.fresh);

@@ -1,6 +1,5 @@
 //! The public LakeService, and the system jobs that keep datasets: retention and rebuilding.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::json;
@@ -92,9 +91,9 @@ impl Coordinator {
     }
 
     /// Applies the retention of a group's stored datasets for as long as a server leads it.
-    pub(crate) async fn keep_expiring(&self, group: &str) -> Infallible {
+    pub(crate) async fn keep_expiring(&self, group: &str) -> ! {
         if self.is_one_run() {
-            return std::future::pending().await;
+            std::future::pending::<()>().await;
         }
         let mut versions = watch_config(self.peers.store.clone());
         loop {

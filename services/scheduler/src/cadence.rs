@@ -40,9 +40,7 @@ impl Cadence {
 
     /// ISO 8601, with the zone's offset at that time.
     pub fn local_time(&self, ms: i64) -> String {
-        self.second_of(ms)
-            .map(|time| time.timestamp().display_with_offset(time.offset()).to_string())
-            .unwrap_or_default()
+        self.second_of(ms).map_or_default(|time| time.timestamp().display_with_offset(time.offset()).to_string())
     }
 
     fn second_of(&self, ms: i64) -> Option<ZonedDateTime> {

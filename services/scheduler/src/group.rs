@@ -65,7 +65,7 @@ impl GroupScheduler {
         let mut terms = Vec::<ScheduleTerm>::new();
         loop {
             let last = terms.last().and_then(|term| term.timetable.as_ref());
-            let after = last.map(|timetable| timetable.collector.clone()).unwrap_or_default();
+            let after = last.map_or_default(|timetable| timetable.collector.clone());
             let request = ReadSchedulesRequest { group: self.group.clone(), after, limit: SCHEDULES_PER_PAGE };
             let page = insist("read the schedules", || {
                 let (mut store, request) = (self.peers.schedule_store(), request.clone());

@@ -56,7 +56,7 @@ impl ScheduleService for Scheduler {
         };
         let cadence = Cadence::new(cron, zone)?;
         let runs = cadence.all_after(after_ms).take(count).map(|slot_ms| {
-            let range = stored.as_ref().map(|stored| stored.range(slot_ms)).unwrap_or_default();
+            let range = stored.as_ref().map_or_default(|stored| stored.range(slot_ms));
             let (earliest, latest) = (range.earliest_ms.map(timestamp), range.latest_ms.map(timestamp));
             PlannedRun { time: Some(timestamp(slot_ms)), local_time: cadence.local_time(slot_ms), earliest, latest }
         });

@@ -73,7 +73,7 @@ pub async fn fingerprints(tx: &mut Tx, record: &JobRecord) -> Result<Vec<u8>> {
     let sql = "SELECT fingerprints FROM states WHERE grp = $1 AND collector = $2 AND version BETWEEN $3 AND $4";
     let newest = if record.state_moved { i64::MAX } else { frozen.version as i64 };
     let row = tx.row(sql, args![&record.job().group, &record.job().collector, frozen.version, newest]).await?;
-    Ok(row.map(|(fingerprints,)| fingerprints).unwrap_or_default())
+    Ok(row.map_or_default(|(fingerprints,)| fingerprints))
 }
 
 /// Stores the fingerprints that a retry has added to, unless a user's edit was the last to touch the state.

@@ -112,7 +112,7 @@ impl Host for StoreHost {
         let request = PutCredentialRequest {
             key: self.key(key),
             turn,
-            value_json: value.map(|value| value.to_string()).unwrap_or_default(),
+            value_json: value.map_or_default(|value| value.to_string()),
         };
         let stored =
             persist("store a token", || async { self.peers.task_store().put_credential(request.clone()).await });

@@ -16,8 +16,7 @@ pub fn keep_lean() {
     std::thread::spawn(|| {
         while let Some(usage) = memory_stats::memory_stats() {
             if usage.physical_mem > LARGE_BYTES {
-                // SAFETY: it takes no pointer, and any thread may call it at any time.
-                unsafe { libmimalloc_sys::mi_collect(true) };
+                mimalloc::collect(true);
             }
             std::thread::sleep(PACE);
         }

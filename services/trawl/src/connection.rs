@@ -127,7 +127,7 @@ impl Connection {
 fn unanswered(url: &str, error: BoxError) -> Status {
     let cause = anyhow::Chain::new(&*error).last().unwrap_or(&*error);
     let advice = url.starts_with("https://").then(|| crate::tls::advice(&*error)).flatten();
-    let advice = advice.map(|advice| format!(". {advice}")).unwrap_or_default();
+    let advice = advice.map_or_default(|advice| format!(". {advice}"));
     let mut status = Status::unavailable(format!("no answer from {url}: {cause}{advice}"));
     status.set_source(error.into());
     status

@@ -1,6 +1,5 @@
 //! The connections of a server's port: TLS, HTTP/1.1 and HTTP/2, keep-alives, and the access log.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::{Duration, Instant};
@@ -106,7 +105,7 @@ impl Port {
 }
 
 /// The access log leaves out the query and the headers, which may hold a credential.
-async fn answer(service: Channel, peer: SocketAddr, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+async fn answer(service: Channel, peer: SocketAddr, request: Request<Body>) -> Result<Response<Body>, !> {
     let (began, sender) = (Instant::now(), Span::of_sender(request.headers()));
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let response = service.send(request).await;

@@ -28,7 +28,7 @@ pub struct Reporter {
 impl ClusterService for Reporter {
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Result<Response<GetStatusResponse>, Status> {
         let view = self.membership.view();
-        let holder = |office| view.holder(&office).map(|holder| holder.member.clone()).unwrap_or_default();
+        let holder = |office| view.holder(&office).map_or_default(|holder| holder.member.clone());
         let groups: Vec<_> = view.groups().into_iter().map(|group| self.group(&view, group)).collect();
         let (groups, database_fault) = tokio::join!(futures::future::join_all(groups), self.database_fault());
         Ok(Response::new(GetStatusResponse {
@@ -72,7 +72,7 @@ impl Reporter {
         let patience = if orchestrator.is_some() { PATIENCE } else { Duration::ZERO };
         let answer =
             tokio::time::timeout(patience, client.describe_group(DescribeGroupRequest { group: group.to_owned() }));
-        let described = answer.await.ok().and_then(Result::ok).map(Response::into_inner).unwrap_or_default();
+        let described = answer.await.ok().and_then(Result::ok).map_or_default(Response::into_inner);
         let executors = view.executors(group).map(|executor| ExecutorStatus {
             id: executor.id.clone(),
             version: executor.version.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_model::Kind;
 use trawl_proto::v1::{ConfigStage, Job, JobMode, JobState, ListJobsRequest, Role};
@@ -88,7 +88,7 @@ fn lag(recent: &[Job]) -> String {
     reached.map_or_else(|| words::NONE.into(), |end| words::span((now_ms() - end) / 1000 * 1000))
 }
 
-fn row(visit: &Visit, collector: &Collector, recent: &[Job], incomplete: &[Job]) -> Markup {
+fn row(visit: &Visit, collector: &Collector, recent: &[Job], incomplete: &[Job]) -> Html {
     let own = incomplete.iter().filter(|job| job.collector == collector.id() && job.mode() != JobMode::Preview);
     let parked: u64 = own.map(|job| u64::from(job.tasks.unwrap_or_default().parked)).sum();
     let gaps = query(&[("collector", collector.id()), ("status", "incomplete")]);

@@ -9,7 +9,7 @@ pub mod run;
 pub mod schedule;
 pub mod state;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 use tonic::{Code, Status};
 use trawl_model::config::Schedule;
@@ -56,7 +56,7 @@ impl Collector {
         self.body["streamtags"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
-    fn tag_links(&self, visit: &Visit) -> Markup {
+    fn tag_links(&self, visit: &Visit) -> Html {
         html! {
             @for tag in self.tags() {
                 " " a.tag href={ (visit.link(&["collectors"])) (query(&[("tag", tag)])) } { (tag) }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::{Job, JobCategory, JobMode, ListJobsRequest, Role};
 use trawl_proto::{now_ms, timestamp};
@@ -83,7 +83,7 @@ fn range(stretch: &Stretch) -> String {
     words::range(Some(timestamp(stretch.from)), Some(timestamp(stretch.to)))
 }
 
-fn picture(visit: &Visit, scale: Scale, stretches: &[Stretch]) -> Markup {
+fn picture(visit: &Visit, scale: Scale, stretches: &[Stretch]) -> Html {
     if stretches.is_empty() {
         let schedule = visit.link(&["collectors", visit.param("id"), "schedule"]);
         let advice =
@@ -105,7 +105,7 @@ fn picture(visit: &Visit, scale: Scale, stretches: &[Stretch]) -> Markup {
     }
 }
 
-fn gaps(visit: &Visit, stretches: &[Stretch]) -> Markup {
+fn gaps(visit: &Visit, stretches: &[Stretch]) -> Html {
     let gaps: Vec<_> = stretches.iter().rev().filter(|stretch| stretch.fate >= Fate::Failed).collect();
     let rows = html! {
         @for gap in gaps.iter().take(GAPS_SHOWN) { tr {
@@ -125,7 +125,7 @@ fn gaps(visit: &Visit, stretches: &[Stretch]) -> Markup {
     html! { @if !gaps.is_empty() { (parts::table(&["Gap", "Status", "Length#", "Job", ""], rows)) } }
 }
 
-fn remedy(visit: &Visit, gap: &Stretch) -> Markup {
+fn remedy(visit: &Visit, gap: &Stretch) -> Html {
     let warning = gap.job.and_then(|job| match job {
         _ if job.counters.unwrap_or_default().events_delivered > 0 => {
             Some("Its job delivered some events. Deliver those again?")
@@ -154,7 +154,7 @@ fn remedy(visit: &Visit, gap: &Stretch) -> Markup {
     }
 }
 
-fn recent_jobs(visit: &Visit, recent: &[Job]) -> Markup {
+fn recent_jobs(visit: &Visit, recent: &[Job]) -> Html {
     if recent.is_empty() {
         let run = visit.link(&["collectors", visit.param("id"), "run"]);
         return parts::empty(

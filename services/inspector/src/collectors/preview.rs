@@ -1,7 +1,7 @@
 //! A preview's events or items, as a table with a column for each field.
 
 use indexmap::IndexSet;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::{Map, Value};
 use tonic::Status;
 use trawl_proto::v1::{Job, PreviewCollectorRequest, Run};
@@ -14,7 +14,7 @@ const COLUMNS: usize = 40;
 const CELL_CHARS: usize = 300;
 const EVENT_CHARS: usize = 20_000;
 
-pub async fn card(visit: &Visit, run: Run, discover: bool) -> Result<Markup, Status> {
+pub async fn card(visit: &Visit, run: Run, discover: bool) -> Result<Html, Status> {
     let before_pipeline = visit.fields.has("before_pipeline");
     let request = PreviewCollectorRequest { run: Some(run), discover, max_events: ROWS as u32, before_pipeline };
     let mut stream = visit.api.jobs().preview_collector(request).await?.into_inner();
@@ -45,7 +45,7 @@ pub async fn card(visit: &Visit, run: Run, discover: bool) -> Result<Markup, Sta
     })
 }
 
-fn table(rows: &[Map<String, Value>]) -> Markup {
+fn table(rows: &[Map<String, Value>]) -> Html {
     let names: IndexSet<_> = rows.iter().flat_map(Map::keys).map(String::as_str).collect();
     let mut names: Vec<_> = names.into_iter().collect();
     // The time leads, and what Trawl adds follows the source's own fields.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use trawl_model::config::Schedule;
 use trawl_proto::v1::{JobMode, Role, Run, RunCollectorRequest};
 
@@ -50,7 +50,7 @@ pub async fn start(visit: Arc<Visit>) -> Answer {
     page(&visit, outcome.unwrap_or_else(|refusal| html! { (Notice::bad(refusal.message())) })).await
 }
 
-async fn page(visit: &Visit, outcome: Markup) -> Answer {
+async fn page(visit: &Visit, outcome: Html) -> Answer {
     let collector = Collector::named(visit).await?;
     let content = html! {
         section.card {
@@ -66,9 +66,9 @@ async fn page(visit: &Visit, outcome: Markup) -> Answer {
     Ok(collector.page(visit, "Run").show(visit, content))
 }
 
-fn form(visit: &Visit, schedule: Option<Schedule>) -> Markup {
+fn form(visit: &Visit, schedule: Option<Schedule>) -> Html {
     let (fields, mode) = (&visit.fields, visit.fields.filled("mode").unwrap_or("preview"));
-    let (earliest, latest) = schedule.map(|schedule| (schedule.run.earliest, schedule.run.latest)).unwrap_or_default();
+    let (earliest, latest) = schedule.map_or_default(|schedule| (schedule.run.earliest, schedule.run.latest));
     let default = |time: Option<String>| format!("Default: {}", time.as_deref().unwrap_or("no limit"));
     html! {
         form.padded.stack method="post" {

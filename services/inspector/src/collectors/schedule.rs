@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::{Map, Value};
 use tonic::Status;
 use trawl_model::config::Schedule;
@@ -88,7 +88,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
 
 pub async fn save(visit: Arc<Visit>) -> Answer {
     let (collector, sent) = (Collector::named(&visit).await?, Form::sent(&visit.fields));
-    let stored = collector.schedule().map(Form::stored).unwrap_or_default();
+    let stored = collector.schedule().map_or_default(Form::stored);
     let mut body = collector.body.clone();
     // Only what differs is written, so that the diff shows the edit and no defaults.
     for ((path, value), (_, old)) in sent.values().into_iter().zip(stored.values()) {
@@ -108,7 +108,7 @@ async fn page(visit: &Visit, refusal: Option<Status>) -> Answer {
     let range_zone = schedule.as_ref().and_then(|schedule| schedule.run.timestamp_timezone.clone());
     let form = match visit.fields.given("cron") {
         Some(_) => Form::sent(&visit.fields),
-        None => schedule.map(Form::stored).unwrap_or_default(),
+        None => schedule.map_or_default(Form::stored),
     };
     let settings = html! {
         form.padded method="post" data-previewed { fieldset.stack disabled[!visit.may(Role::Admin)] {
@@ -141,7 +141,7 @@ async fn page(visit: &Visit, refusal: Option<Status>) -> Answer {
 }
 
 /// The API knows only a stored collector's range, so that of the form is worked out here.
-async fn next_runs(visit: &Visit, form: &Form, range_zone: Option<&str>) -> Result<Markup, Status> {
+async fn next_runs(visit: &Visit, form: &Form, range_zone: Option<&str>) -> Result<Html, Status> {
     let (group, cron, timezone) = (visit.group.clone(), form.cron.clone(), form.timezone.clone());
     let request = PreviewScheduleRequest { group, cron, timezone, count: RUNS_SHOWN, ..Default::default() };
     let runs = visit.api.schedules().preview_schedule(request).await?.into_inner().runs;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::*;
 
@@ -86,7 +86,7 @@ async fn page(visit: &Visit, refusal: Option<Status>) -> Answer {
     Ok(collector.page(visit, "State").show(visit, content))
 }
 
-fn history(visit: &Visit, states: &[CollectorState]) -> Markup {
+fn history(visit: &Visit, states: &[CollectorState]) -> Html {
     if states.is_empty() {
         return parts::empty(
             "No state has been written",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::*;
 use trawl_runtime::request::invalid;
@@ -100,7 +100,7 @@ pub async fn show_version(visit: Arc<Visit>) -> Answer {
     Ok(page.show(&visit, html! { section.card { (patches(&visit, &changed)) } }))
 }
 
-fn patches(visit: &Visit, diff: &DiffConfigResponse) -> Markup {
+fn patches(visit: &Visit, diff: &DiffConfigResponse) -> Html {
     html! {
         @for change in &diff.changes {
             details.patch open {

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_model::placeholder::{self, Placeholder};
 use trawl_model::{Kind, Object, read_objects};
@@ -68,14 +68,14 @@ fn field_of(blank: &Placeholder) -> String {
     format!("value:{}", blank.label)
 }
 
-fn frame(visit: &Visit, refusal: Option<Status>, step: Markup) -> axum::response::Response {
+fn frame(visit: &Visit, refusal: Option<Status>, step: Html) -> axum::response::Response {
     let subtitle =
         html! { "A collector and its event breaker as Cribl exports them, or any other objects, in JSON or YAML." };
     let content = html! { @if let Some(refusal) = refusal { (Notice::bad(refusal.message())) } (step) };
     Page { subtitle, ..Page::new(Section::Collectors, "Import a template") }.show(visit, content)
 }
 
-fn choose(visit: &Visit) -> Markup {
+fn choose(visit: &Visit) -> Html {
     if !visit.may(Role::Admin) {
         return html! {
             section.card {
@@ -100,7 +100,7 @@ fn choose(visit: &Visit) -> Markup {
     }
 }
 
-fn fill_in(visit: &Visit, objects: &[Object], stored: &BTreeSet<(String, String)>, open: &[Placeholder]) -> Markup {
+fn fill_in(visit: &Visit, objects: &[Object], stored: &BTreeSet<(String, String)>, open: &[Placeholder]) -> Html {
     let rows = html! {
         @for object in objects { tr {
             @let replaces = stored.contains(&(object.kind.to_string(), object.id.clone()));
@@ -145,7 +145,7 @@ fn fill_in(visit: &Visit, objects: &[Object], stored: &BTreeSet<(String, String)
 }
 
 /// Descriptions point to a vendor's manual as `[text](https://…)`. Any other address stays text.
-fn with_links(description: &str) -> Markup {
+fn with_links(description: &str) -> Html {
     html! {
         @for piece in description.split_inclusive(')') {
             @if let Some((before, text, address)) = link_at_end(piece) {

@@ -6,7 +6,7 @@ pub mod import;
 pub mod list;
 pub mod saving;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 use trawl_proto::v1::{ConfigObject, ConfigStage, Role};
 
@@ -18,7 +18,7 @@ pub fn body(object: &ConfigObject) -> Value {
     serde_json::from_str(&object.json).unwrap_or_default()
 }
 
-pub fn stage(object: &ConfigObject) -> Markup {
+pub fn stage(object: &ConfigObject) -> Html {
     match object.stage() {
         ConfigStage::Deployed => parts::badge(Tone::Good, "deployed"),
         ConfigStage::Committed => parts::badge(Tone::Busy, "committed"),
@@ -27,7 +27,7 @@ pub fn stage(object: &ConfigObject) -> Markup {
 }
 
 /// The buttons in the heading of an object's page.
-pub fn object_actions(visit: &Visit, object: &ConfigObject) -> Markup {
+pub fn object_actions(visit: &Visit, object: &ConfigObject) -> Html {
     html! {
         a.button href={ (visit.link(&["export"])) (query(&[("kind", &object.kind), ("id", &object.id)])) } { "Export" }
         @if visit.may(Role::Admin) {

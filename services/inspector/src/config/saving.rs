@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::{ApplyObjectsRequest, ConfigFile, ConfigOutcome, Role, SaveObjectsRequest};
 
@@ -13,7 +13,7 @@ pub fn file(stem: &str, text: &str) -> ConfigFile {
     ConfigFile { name: format!("{stem}.json"), text: text.into() }
 }
 
-pub fn buttons(visit: &Visit) -> Markup {
+pub fn buttons(visit: &Visit) -> Html {
     html! {
         div.actions {
             @if visit.may(Role::Admin) {

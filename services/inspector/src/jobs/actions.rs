@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::*;
 use trawl_runtime::request::invalid;
@@ -76,7 +76,7 @@ impl Action {
     }
 
     /// For a form that posts to the list of jobs, with a `job` field for each.
-    pub fn button(self) -> Markup {
+    pub fn button(self) -> Html {
         let (label, is_loss) = (self.words().0, matches!(self, Stop | DeleteArtifacts));
         html! {
             button.danger[is_loss].primary[self == Retry] name="action" value=(label) data-confirm=[self.warning()] {
@@ -106,7 +106,7 @@ impl Action {
 }
 
 /// The buttons that suit a job as it stands.
-pub fn buttons(visit: &Visit, job: &Job) -> Markup {
+pub fn buttons(visit: &Visit, job: &Job) -> Html {
     html! {
         @if visit.may(Role::Operator) {
             form.actions method="post" action=(visit.link(&["jobs"])) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use trawl_proto::v1::JobState::{
     Cancelled, Failed, Incomplete, Paused, Running, Skipped, Stopping, Succeeded, Waiting,
 };
@@ -75,7 +75,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
     Ok(super::list_page(&visit, "All").show(&visit, content))
 }
 
-fn nothing(visit: &Visit) -> Markup {
+fn nothing(visit: &Visit) -> Html {
     if ["category", "status", "collector", "q", "page"].iter().any(|name| visit.fields.has(name)) {
         return parts::empty("No job matches", html! { a href=(visit.link(&["jobs"])) { "Show all jobs" } });
     }
@@ -87,7 +87,7 @@ fn nothing(visit: &Visit) -> Markup {
 }
 
 /// A heading that sorts by its column, and the other way round if it already does.
-fn sorter(visit: &Visit, label: &str, name: &str) -> Markup {
+fn sorter(visit: &Visit, label: &str, name: &str) -> Html {
     let (is_current, is_ascending) = (order(visit.fields.text("sort")) == order(name), visit.fields.has("ascending"));
     let ascend = if is_current { !is_ascending } else { name == "collector" };
     let direction = is_current.then_some(if is_ascending { "ascending" } else { "descending" });
@@ -98,7 +98,7 @@ fn sorter(visit: &Visit, label: &str, name: &str) -> Markup {
     }
 }
 
-fn table(visit: &Visit, jobs: &[Job]) -> Markup {
+fn table(visit: &Visit, jobs: &[Job]) -> Html {
     let can_select = visit.may(Role::Operator);
     html! {
         div.scroll { table {
@@ -134,7 +134,7 @@ fn table(visit: &Visit, jobs: &[Job]) -> Markup {
     }
 }
 
-fn menu(visit: &Visit, job: &Job) -> Markup {
+fn menu(visit: &Visit, job: &Job) -> Html {
     let id = format!("menu-{}", job.id);
     html! {
         button.small.ghost popovertarget=(id) aria-label={ "Actions for " (job.id) } { "···" }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 use tonic::{Code, Status};
 use trawl_proto::v1::ReadLogsRequest;
@@ -70,7 +70,7 @@ pub async fn show(visit: Arc<Visit>) -> Answer {
     Ok(page.show(&visit, content))
 }
 
-fn row(visit: &Visit, line: &str) -> Markup {
+fn row(visit: &Visit, line: &str) -> Html {
     let line: Value = serde_json::from_str(line).unwrap_or_default();
     let text = |name: &str| line[name].as_str().unwrap_or_default();
     let tone = match text("level") {

@@ -9,7 +9,7 @@ pub mod scheduled;
 pub mod tasks;
 mod timeline;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::{Job, JobCategory, JobMode, JobState, WatchJobRequest};
 use trawl_proto::{millis, now_ms};
@@ -28,7 +28,7 @@ pub fn tone(state: JobState) -> Tone {
     }
 }
 
-pub fn badge(job: &Job) -> Markup {
+pub fn badge(job: &Job) -> Html {
     parts::badge(tone(job.state()), job.state().name())
 }
 
@@ -56,7 +56,7 @@ pub fn delivered(job: &Job) -> String {
     if job.mode() == JobMode::Run { words::number(events) } else { words::NONE.into() }
 }
 
-fn progress(job: &Job) -> Markup {
+fn progress(job: &Job) -> Html {
     let tasks = job.tasks.unwrap_or_default();
     let parts = [
         (Tone::Good, (tasks.done + tasks.superseded).into(), "done"),

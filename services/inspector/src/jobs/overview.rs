@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use tonic::Status;
 use trawl_proto::v1::{Counters, Job, ListTasksRequest, Task, TaskState};
 
@@ -44,7 +44,7 @@ async fn list(visit: &Visit, job: &Job, state: Option<TaskState>, page_size: u32
     Ok(visit.api.jobs().list_tasks(request).await?.into_inner().tasks)
 }
 
-fn errors(visit: &Visit, job: &Job, broken: &[Task]) -> Markup {
+fn errors(visit: &Visit, job: &Job, broken: &[Task]) -> Html {
     let counts = job.tasks.unwrap_or_default();
     let repeats_a_task = |error: &&String| broken.iter().any(|task| error.contains(&task.error));
     let own: Vec<_> = job.errors.iter().filter(|error| !repeats_a_task(error)).collect();
@@ -77,7 +77,7 @@ fn errors(visit: &Visit, job: &Job, broken: &[Task]) -> Markup {
     html! { div.alarming { (parts::card("Errors", all, list)) } }
 }
 
-fn figures(job: &Job, counters: &Counters) -> Markup {
+fn figures(job: &Job, counters: &Counters) -> Html {
     let tasks = job.tasks.unwrap_or_default();
     let each_second =
         |amount: u64| amount.saturating_mul(1000) / super::elapsed_ms(job).unwrap_or(i64::MAX).max(1) as u64;
@@ -97,7 +97,7 @@ fn figures(job: &Job, counters: &Counters) -> Markup {
     }
 }
 
-fn events(counters: &Counters) -> Markup {
+fn events(counters: &Counters) -> Html {
     let dropped = counters.dropped().map(|(reason, events)| (Tone::Warn, format!("Dropped: {reason}"), events));
     let fates = [(Tone::Good, "Delivered".to_owned(), counters.events_delivered)].into_iter().chain(dropped);
     let notes = [
@@ -120,7 +120,7 @@ fn events(counters: &Counters) -> Markup {
     parts::card("Where the events went", html! {}, content)
 }
 
-fn details(job: &Job, counters: &Counters) -> Markup {
+fn details(job: &Job, counters: &Counters) -> Html {
     let [found, read, unchanged] =
         [counters.items_found, counters.items_read, counters.items_unchanged].map(words::number);
     let orchestrators = if job.orchestrators.is_empty() { words::NONE.into() } else { job.orchestrators.join(" → ") };

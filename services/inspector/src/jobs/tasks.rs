@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use trawl_proto::millis;
 use trawl_proto::v1::{Job, ListTasksRequest, Task, TaskKind, TaskState};
 
@@ -28,7 +28,7 @@ pub fn tone(state: TaskState) -> Tone {
     }
 }
 
-pub fn badge(task: &Task) -> Markup {
+pub fn badge(task: &Task) -> Html {
     parts::badge(tone(task.state()), task.state().name())
 }
 

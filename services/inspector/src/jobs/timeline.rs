@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use trawl_proto::v1::{Job, Task, TaskState};
 use trawl_proto::{millis, now_ms};
 
@@ -21,7 +21,7 @@ struct Bar<'a> {
 }
 
 /// `sample` is spread evenly over the job's tasks, and may be all of them.
-pub fn card(visit: &Visit, job: &Job, sample: &[Task]) -> Markup {
+pub fn card(visit: &Visit, job: &Job, sample: &[Task]) -> Html {
     let mut bars: Vec<_> = sample.iter().filter_map(bar).collect();
     bars.sort_by_key(|bar| bar.start);
     let (Some(first), Some(to)) = (bars.first(), bars.iter().map(|bar| bar.end).max()) else {
@@ -69,7 +69,7 @@ fn rows(bars: &[&Bar]) -> Vec<usize> {
     bars.iter().map(place).collect()
 }
 
-fn lane(visit: &Visit, job: &Job, scale: Scale, bars: &[&Bar]) -> Markup {
+fn lane(visit: &Visit, job: &Job, scale: Scale, bars: &[&Bar]) -> Html {
     let rows = rows(bars);
     let height = rows.iter().max().map_or(1, |last| last + 1);
     html! {
@@ -86,7 +86,7 @@ fn lane(visit: &Visit, job: &Job, scale: Scale, bars: &[&Bar]) -> Markup {
 }
 
 /// Each task's bytes are spread over its time, and it stands for `weight` tasks.
-fn throughput(scale: Scale, bars: &[Bar], weight: f64) -> Markup {
+fn throughput(scale: Scale, bars: &[Bar], weight: f64) -> Html {
     let edge = |bucket| scale.from + (scale.to - scale.from) * bucket / BUCKETS;
     let rate = |(from, to): (i64, i64)| {
         let read = |bar: &Bar| {

@@ -1,6 +1,6 @@
 //! Charts, as SVG that stretches to its box. The content security policy allows attributes, but no inline style.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::Tone;
 
@@ -17,7 +17,7 @@ impl Scale {
     }
 
     /// A block from `start` to `end`, never too thin to see, between two shares of the height.
-    pub fn block(self, (start, end): (i64, i64), rows: (f64, f64), tone: Tone, label: &str) -> Markup {
+    pub fn block(self, (start, end): (i64, i64), rows: (f64, f64), tone: Tone, label: &str) -> Html {
         let left = self.share(start).min(0.998);
         let width = (self.share(end) - left).max(0.002);
         html! {
@@ -28,7 +28,7 @@ impl Scale {
     }
 
     /// Five labels, evenly spaced from end to end.
-    pub fn axis(self, label: impl Fn(i64) -> String) -> Markup {
+    pub fn axis(self, label: impl Fn(i64) -> String) -> Html {
         html! { div.axis { @for step in 0..5 { span { (label(self.from + (self.to - self.from) * step / 4)) } } } }
     }
 }
@@ -41,7 +41,7 @@ fn percent(share: f64) -> String {
 pub const FULL: (f64, f64) = (0.0, 1.0);
 
 /// One bar, divided among `parts` of a `total`.
-pub fn meter(total: u64, parts: &[(Tone, u64, &str)]) -> Markup {
+pub fn meter(total: u64, parts: &[(Tone, u64, &str)]) -> Html {
     let (scale, mut start) = (Scale { from: 0, to: total as i64 }, 0);
     let blocks = parts.iter().filter(|(_, amount, _)| *amount > 0).map(|(tone, amount, name)| {
         start += *amount as i64;
@@ -50,6 +50,6 @@ pub fn meter(total: u64, parts: &[(Tone, u64, &str)]) -> Markup {
     html! { svg.meter role="img" { @for block in blocks { (block) } } }
 }
 
-pub fn legend(entries: &[(Tone, &str)]) -> Markup {
+pub fn legend(entries: &[(Tone, &str)]) -> Html {
     html! { ul.legend { @for (tone, name) in entries { li.(tone) { (name) } } } }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tonic::Status;
@@ -13,8 +13,8 @@ use tonic_types::{FieldViolation, StatusExt};
 use super::Notice;
 
 /// `refusal` is what the server said of this text.
-pub fn editor(label: &str, text: &str, refusal: Option<&Status>, is_editable: bool) -> Markup {
-    let marks = refusal.map(|refusal| marks(text, refusal)).unwrap_or_default();
+pub fn editor(label: &str, text: &str, refusal: Option<&Status>, is_editable: bool) -> Html {
+    let marks = refusal.map_or_default(|refusal| marks(text, refusal));
     html! {
         @if let Some(refusal) = refusal { (Notice::bad(refusal.message())) }
         div.editor {
@@ -60,7 +60,7 @@ fn line_of(text: &str, path: &str) -> usize {
         let Some(inner) = member.or_else(item) else { break };
         value = inner.get();
     }
-    let offset = value.as_ptr().addr() - text.as_ptr().addr();
+    let offset = text.substr_range(value).map_or(0, |range| range.start);
     text[..offset].matches('\n').count() + 1
 }
 

@@ -1,7 +1,7 @@
 //! The frame around every page.
 
-use axum::response::{Html, IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
+use axum::response::{self, IntoResponse, Response};
+use maud::{DOCTYPE, Html, html};
 use trawl_runtime::auth::role_name;
 
 use crate::visit::Visit;
@@ -35,11 +35,11 @@ pub struct Page {
     pub section: Section,
     pub title: String,
     /// Beside the title.
-    pub badges: Markup,
+    pub badges: Html,
     /// Under the title.
-    pub subtitle: Markup,
-    pub actions: Markup,
-    pub tabs: Markup,
+    pub subtitle: Html,
+    pub actions: Html,
+    pub tabs: Html,
     /// Whether the script keeps the parts marked `data-live` up to date.
     pub is_live: bool,
 }
@@ -50,7 +50,7 @@ impl Page {
         Self { section, title: title.into(), badges, subtitle, actions, tabs, is_live: false }
     }
 
-    pub fn show(self, visit: &Visit, content: Markup) -> Response {
+    pub fn show(self, visit: &Visit, content: Html) -> Response {
         let body = html! {
             a.skip href="#content" { "Skip to the content" }
             (sidebar(visit, self.section))
@@ -72,11 +72,11 @@ impl Page {
 }
 
 /// A page for someone who may not be signed in.
-pub fn bare(title: &str, content: Markup) -> Html<String> {
+pub fn bare(title: &str, content: Html) -> response::Html<String> {
     document(title, html! { main.bare { (brand()) section.card.padded.stack { (content) } } })
 }
 
-fn document(title: &str, body: Markup) -> Html<String> {
+fn document(title: &str, body: Html) -> response::Html<String> {
     let document = html! {
         (DOCTYPE)
         html lang="en" {
@@ -91,14 +91,14 @@ fn document(title: &str, body: Markup) -> Html<String> {
             body { (body) }
         }
     };
-    Html(document.into_string())
+    response::Html(document.into_string())
 }
 
-fn brand() -> Markup {
+fn brand() -> Html {
     html! { a.brand href="/" { img src="/assets/logo.svg" alt="" width="28" height="28"; "Trawl" } }
 }
 
-fn sidebar(visit: &Visit, current: Section) -> Markup {
+fn sidebar(visit: &Visit, current: Section) -> Html {
     html! {
         aside {
             (brand())

@@ -6,7 +6,7 @@ pub mod layout;
 pub mod parts;
 pub mod words;
 
-use maud::{Markup, Render, html};
+use maud::{Output, ToHtml, html};
 
 /// What a colour means, the same on every page. It is rendered as a CSS class.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,9 +18,9 @@ pub enum Tone {
     Quiet,
 }
 
-impl Render for Tone {
-    fn render_to(&self, html: &mut String) {
-        html.push_str(match self {
+impl ToHtml for Tone {
+    fn append_html_to(&self, output: &mut Output) {
+        output.push(match self {
             Self::Good => "good",
             Self::Busy => "busy",
             Self::Warn => "warn",
@@ -47,8 +47,9 @@ impl Notice {
     }
 }
 
-impl Render for Notice {
-    fn render(&self) -> Markup {
-        html! { p.notice.(self.0) role=(if self.0 == Tone::Bad { "alert" } else { "status" }) { (self.1) } }
+impl ToHtml for Notice {
+    fn append_html_to(&self, output: &mut Output) {
+        let role = if self.0 == Tone::Bad { "alert" } else { "status" };
+        output.push(html! { p.notice.(self.0) role=(role) { (self.1) } });
     }
 }

@@ -1,31 +1,31 @@
 //! Small pieces of page.
 
-use maud::{Markup, Render, html};
+use maud::{Html, ToHtml, html};
 
 use super::Tone;
 use crate::visit::Visit;
 
-pub fn badge(tone: Tone, text: impl Render) -> Markup {
+pub fn badge(tone: Tone, text: impl ToHtml) -> Html {
     html! { span.badge.(tone) { (text) } }
 }
 
 /// What stands where there is nothing to list.
-pub fn empty(heading: &str, advice: Markup) -> Markup {
+pub fn empty(heading: &str, advice: Html) -> Html {
     html! { div.empty { h3 { (heading) } p { (advice) } } }
 }
 
 /// A titled box, with `aside` at the other end of its title.
-pub fn card(title: &str, aside: Markup, content: Markup) -> Markup {
+pub fn card(title: &str, aside: Html, content: Html) -> Html {
     html! { section.card { header { h2 { (title) } div.actions { (aside) } } (content) } }
 }
 
 /// One figure in a `dl.figures`.
-pub fn figure(name: &str, value: impl Render, detail: impl Render) -> Markup {
+pub fn figure(name: &str, value: impl ToHtml, detail: impl ToHtml) -> Html {
     html! { div.card { dt { (name) } dd { (value) small { (detail) } } } }
 }
 
 /// A table of `rows`. A heading that ends in `#` is over numbers.
-pub fn table(headings: &[&str], rows: Markup) -> Markup {
+pub fn table(headings: &[&str], rows: Html) -> Html {
     html! {
         div.scroll { table {
             thead {
@@ -39,7 +39,7 @@ pub fn table(headings: &[&str], rows: Markup) -> Markup {
 }
 
 /// Links, each a name and an address, of which the one named `current` is this page.
-pub fn tabs<'a>(current: &str, links: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
+pub fn tabs<'a>(current: &str, links: impl IntoIterator<Item = (&'a str, String)>) -> Html {
     html! {
         nav.tabs aria-label="Pages" {
             @for (name, address) in links {
@@ -50,7 +50,7 @@ pub fn tabs<'a>(current: &str, links: impl IntoIterator<Item = (&'a str, String)
 }
 
 /// Links that set one field of the query, each a name and a value.
-pub fn choices(visit: &Visit, field: &str, choices: &[(&str, &str)]) -> Markup {
+pub fn choices(visit: &Visit, field: &str, choices: &[(&str, &str)]) -> Html {
     html! {
         nav.choices aria-label=(field) {
             @for (name, value) in choices {
@@ -62,7 +62,7 @@ pub fn choices(visit: &Visit, field: &str, choices: &[(&str, &str)]) -> Markup {
 }
 
 /// A text field whose label is above it, and its hint below.
-pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
+pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Html {
     html! {
         label.field {
             span { (label) } input name=(name) value=(value) autocomplete="off" spellcheck="false"; small { (hint) }
@@ -70,31 +70,31 @@ pub fn field(label: &str, name: &str, value: &str, hint: &str) -> Markup {
     }
 }
 
-pub fn checkbox(label: &str, name: &str, is_checked: bool) -> Markup {
+pub fn checkbox(label: &str, name: &str, is_checked: bool) -> Html {
     html! { label.check { input type="checkbox" name=(name) checked[is_checked]; (label) } }
 }
 
 /// The options of a `select`, after one with no value that is named `any`.
-pub fn options(any: &str, values: impl IntoIterator<Item = impl AsRef<str>>, chosen: &str) -> Markup {
+pub fn options(any: &str, values: impl IntoIterator<Item = impl AsRef<str>>, chosen: &str) -> Html {
     html! {
         option value="" { (any) }
         @for value in values { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (value.as_ref()) } }
     }
 }
 
-pub fn search(visit: &Visit, prompt: &str) -> Markup {
+pub fn search(visit: &Visit, prompt: &str) -> Html {
     html! { input type="search" name="q" value=(visit.fields.text("q")) placeholder=(prompt) aria-label=(prompt); }
 }
 
 /// Carries fields of the request on through a form.
-pub fn carry(visit: &Visit, names: &[&str]) -> Markup {
+pub fn carry(visit: &Visit, names: &[&str]) -> Html {
     html! {
         @for name in names { @for value in visit.fields.all(name) { input type="hidden" name=(name) value=(value); } }
     }
 }
 
 /// Links to the first page and to the one that has the token `next`, if there are such.
-pub fn pager(visit: &Visit, next: &str) -> Markup {
+pub fn pager(visit: &Visit, next: &str) -> Html {
     let is_first = !visit.fields.has("page");
     html! {
         @if !is_first || !next.is_empty() {

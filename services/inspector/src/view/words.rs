@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use indicatif::HumanCount;
-use maud::{Markup, html};
+use maud::{Html, html};
 use prost_types::Timestamp;
 use trawl_proto::{millis, now_ms};
 
@@ -53,7 +53,7 @@ pub fn time(time: Option<Timestamp>) -> String {
 }
 
 /// `5 min ago` or `in 5 min`, with the time itself on hover.
-pub fn relative(time: Option<Timestamp>) -> Markup {
+pub fn relative(time: Option<Timestamp>) -> Html {
     let Some(time) = time else { return html! { (NONE) } };
     let ahead = millis(time) - now_ms();
     let unit = if ahead.abs() < 60_000 { 1000 } else { 60_000 };
@@ -78,7 +78,7 @@ pub fn range(earliest: Option<Timestamp>, latest: Option<Timestamp>) -> String {
         (None, Some(_)) => format!("before {to}"),
         _ => {
             let day = from.split_inclusive(' ').next().unwrap_or_default();
-            format!("{from} → {}", to.strip_prefix(day).unwrap_or(&to))
+            format!("{from} → {}", to.trim_prefix(day))
         }
     }
 }

@@ -1,7 +1,6 @@
 //! What an orchestrator does beside its loop, so that dispatch never waits for it: finishing jobs, timing them
 //! out and resuming failed ones.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use tonic::{Code, Status};
@@ -95,7 +94,7 @@ async fn change(coordinator: &Coordinator, fence: Fence, record: &JobRecord, cha
 }
 
 /// Follows the configuration: the group's limits may have changed, and its collectors need preparing.
-pub async fn wake_on_config(coordinator: &Coordinator, orchestrator: &Handle) -> Infallible {
+pub async fn wake_on_config(coordinator: &Coordinator, orchestrator: &Handle) -> ! {
     if !coordinator.is_one_run() {
         let mut versions = watch_config(coordinator.peers.store.clone());
         while versions.changed().await.is_ok() {

@@ -80,7 +80,7 @@ impl Roster {
     pub fn start(&mut self, assignments: Vec<Assignment>) {
         let mut by_executor = HashMap::<_, Vec<_>>::new();
         for assignment in assignments {
-            let executor = assignment.record.as_ref().map(|record| record.task().executor.clone()).unwrap_or_default();
+            let executor = assignment.record.as_ref().map_or_default(|record| record.task().executor.clone());
             by_executor.entry(executor).or_default().push(assignment);
         }
         for (id, start) in by_executor {

@@ -128,7 +128,7 @@ impl<'a> Delivery<'a> {
     }
 
     pub fn finish(self, destination: usize) -> impl Iterator<Item = Parcel> + use<> {
-        let mut batches = self.encoder.map(Encoder::finish).unwrap_or_default();
+        let mut batches = self.encoder.map_or_default(Encoder::finish);
         batches.extend(self.framer.and_then(|framer| framer.finish()).map(Batch::Frames));
         let places: Vec<_> = match (self.partition, self.surveyor) {
             (Some(partitioner), _) => partitioner.into_paths().into_iter().map(|path| (path, None)).collect(),

@@ -57,7 +57,7 @@ fn follows_the_minute(source: &str) -> bool {
     let source: String = source.split_whitespace().collect();
     let format = || {
         let rest = source.strip_prefix("C.Time.strftime(_time")?;
-        rest.trim_start_matches("?_time:Date.now()/1000").strip_prefix(",'")?.strip_suffix("')")
+        rest.trim_start_matches("?_time:Date.now()/1000").strip_circumfix(",'", "')")
     };
     let is_coarse = |code: &str| code.starts_with(['Y', 'y', 'm', 'b', 'd', 'j', 'H', 'M']);
     format().is_some_and(|format| !format.contains(['\'', '\\']) && format.split('%').skip(1).all(is_coarse))

@@ -73,8 +73,8 @@ impl Plan {
         let (mut rules, mut reparsing) = (Rules::new(catalog, collector, &env)?, None);
         if let SourceConf::Lake(_) = collector.collector.source {
             let sieve = Sieve::new(collector, settings.filter, &env).within(range, settings.tracks_objects);
-            reparsing = Some(std::mem::replace(&mut rules, Rules::for_lake(sieve)))
-                .filter(|_| !input.breaker_rulesets.is_empty());
+            let own = std::mem::replace(&mut rules, Rules::for_lake(sieve));
+            reparsing = (!input.breaker_rulesets.is_empty()).then_some(own);
         }
         for (id, lookup) in &catalog.lookups {
             env.set_table(id, crate::read::table(lookup.content.as_deref().unwrap_or_default()));

@@ -31,7 +31,7 @@ pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft
     let rebroken = plan.reparsing.as_ref().map(|rules| rules.rebreak(chunk, is_owed)).transpose()?;
     let (chunk, numbers) = rebroken.as_ref().map_or((chunk, &[][..]), |(chunk, numbers)| (chunk, numbers));
     let faults = RefCell::new(Faults::default());
-    let parent = chunk.parent.as_deref().map(constants).unwrap_or_default();
+    let parent = chunk.parent.as_deref().map_or_default(constants);
 
     let mut binder = Binder::new(&plan.env, &faults);
     let mut filter = Filter::new(&plan.filter, &mut binder);

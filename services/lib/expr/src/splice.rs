@@ -157,7 +157,7 @@ fn push_in_code(out: &mut String, text: &str, is_whole_name: bool) {
         let fits = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         out.push_str(if fits { text } else { &quoted });
     } else if let Some(object) = before.strip_suffix('.').filter(|_| !before.ends_with("...")) {
-        out.truncate(object.strip_suffix('?').unwrap_or(object).len());
+        out.truncate(object.trim_suffix('?').len());
         out.extend(["[", &quoted, "]"]);
     } else if prints_as_itself(text) {
         out.extend([if text.starts_with('-') { " " } else { "" }, text]);

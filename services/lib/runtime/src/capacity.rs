@@ -46,7 +46,6 @@ impl Capacity {
 
 #[cfg(test)]
 mod tests {
-    use std::convert::Infallible;
     use std::time::Duration;
 
     use http::{Request, Response};
@@ -63,7 +62,7 @@ mod tests {
             if request.uri().path().ends_with("ListJobs") {
                 std::future::pending::<()>().await;
             }
-            Ok::<_, Infallible>(Response::new(Body::empty()))
+            Ok::<_, !>(Response::new(Body::empty()))
         });
         let capacity = Capacity::new(1);
         let guarded = capacity.guard(Channel::new(answer));

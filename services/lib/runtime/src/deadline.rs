@@ -41,7 +41,6 @@ fn parse(text: &str) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
-    use std::convert::Infallible;
 
     use http::{Request, Response};
     use tonic::Code;
@@ -51,7 +50,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_call_that_is_never_answered_ends_at_its_deadline() {
-        let silent = tower::service_fn(|_| std::future::pending::<Result<Response<Body>, Infallible>>());
+        let silent = tower::service_fn(|_| std::future::pending::<Result<Response<Body>, !>>());
         for (timeout, code) in [("1m", Code::DeadlineExceeded), ("1s", Code::InvalidArgument)] {
             let request = Request::builder().header("grpc-timeout", timeout).body(Body::empty()).unwrap();
             let response = within_deadlines(Channel::new(silent)).send(request).await;

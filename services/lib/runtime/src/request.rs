@@ -67,5 +67,5 @@ pub fn page_token<T: FromStr>(token: &str) -> Result<Option<T>, Status> {
 pub fn end_page<T>(rows: &mut Vec<T>, size: usize, token: impl Fn(&T) -> String) -> String {
     let more = rows.len() > size;
     rows.truncate(size);
-    rows.last().filter(|_| more).map(token).unwrap_or_default()
+    rows.last().filter(|_| more).map_or_default(token)
 }

@@ -17,7 +17,7 @@ const SELECT: &str = "SELECT name, role, created_ms, creator FROM tokens";
 type Row = (Vec<u8>, i64, i64, String);
 
 fn shown((name, role, created_ms, creator): Row) -> Token {
-    let name = String::from_utf8_lossy(&name).into_owned();
+    let name = String::from_utf8_lossy_owned(name);
     Token { name, role: role as i32, create_time: Some(timestamp(created_ms)), creator }
 }
 

@@ -19,7 +19,7 @@ pub fn patch(before: Option<&Object>, after: Option<&Object>) -> String {
         let old = if trawl_model::restore(&mut unchanged, Some(before)).is_ok() { &unchanged } else { before };
         mark_changes(&mut shown.body, &after.body, &old.body);
     }
-    let [before, after] = [shown_before, shown_after].map(|object| object.map(text).unwrap_or_default());
+    let [before, after] = [shown_before, shown_after].map(|object| object.map_or_default(text));
     TextDiff::configure().timeout(PATIENCE).diff_lines(&before, &after).unified_diff().to_string()
 }
 

@@ -75,7 +75,7 @@ pub async fn jobs(tx: &mut Tx, query: &ListJobsRequest) -> Result<ListJobsRespon
         }
     }
     let size = request::page_size(query.page_size);
-    let first = column.map(|column| format!("{column} {direction},")).unwrap_or_default();
+    let first = column.map_or_default(|column| format!("{column} {direction},"));
     let order = format!("ORDER BY {first} id {direction} LIMIT {}", size + 1);
     let sql = format!("{} {order}", in_states(query, all.clauses.join(" AND "), &order));
     let mut jobs: Vec<_> =

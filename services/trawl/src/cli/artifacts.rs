@@ -70,7 +70,7 @@ async fn save(connection: &Connection, job_id: &str, file: &Path) -> anyhow::Res
         return download(connection, job_id, &mut io::stdout()).await;
     }
     let failed = || format!("cannot write {}", file.display());
-    let folder = std::path::absolute(file).with_context(failed)?.parent().map(Path::to_owned).unwrap_or_default();
+    let folder = std::path::absolute(file).with_context(failed)?.parent().map_or_default(Path::to_owned);
     let draft = tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o666)).tempfile_in(folder);
     let mut draft = draft.with_context(failed)?;
     download(connection, job_id, &mut draft).await?;

@@ -96,7 +96,7 @@ impl Run {
             output: self.output.unwrap_or_default(),
             format: self.format.unwrap_or_default(),
             track_state: (self.state || self.no_state).then_some(self.state),
-            log_level: global.log_level.map(|level| level.to_string()).unwrap_or_default(),
+            log_level: global.log_level.map_or_default(|level| level.to_string()),
             ..Default::default()
         };
         let shutdown = crate::signal::shutdown()?;

@@ -102,5 +102,5 @@ pub(crate) fn read_whole(text: impl Read, what: &str) -> Result<String, String> 
     if bytes.len() > MAX_PARSED_BYTES {
         return Err(format!("it is larger than the {} MiB allowed for {what}", MAX_PARSED_BYTES >> 20));
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(String::from_utf8_lossy_owned(bytes))
 }

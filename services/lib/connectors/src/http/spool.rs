@@ -32,7 +32,7 @@ impl Pieces {
         let cost = bytes + PIECE_OVERHEAD;
         let within_budget = |used| Some(used + cost).filter(|total| *total <= MEMORY_PER_PROCESS);
         let granted = self.charged + cost <= MEMORY_PER_RESPONSE
-            && MEMORY_IN_USE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_budget).is_ok();
+            && MEMORY_IN_USE.try_update(Ordering::Relaxed, Ordering::Relaxed, within_budget).is_ok();
         if granted {
             self.charged += cost;
         }
@@ -137,7 +137,7 @@ impl Spool {
     pub fn start(&self, limit: usize) -> io::Result<String> {
         let mut bytes = Vec::new();
         self.reader().take(limit as u64).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy_owned(bytes))
     }
 
     /// Runs `work` over the body, away from Tokio's threads if that means reading a file.

@@ -41,7 +41,7 @@ pub(crate) type Input = mpsc::Receiver<Result<Bytes, Failure>>;
 /// Refuses `what` unless the executor's operator allows programs.
 pub(crate) fn check_allowed(context: &SourceContext, what: &str) -> Result<(), Failure> {
     let refusal = || format!("{what} runs a program, which a server does only if it was started with --allow-scripts");
-    context.policy.allow_scripts.then_some(()).ok_or_else(|| Failure::new(Fault::Halt, refusal()))
+    context.policy.allow_scripts.ok_or_else(|| Failure::new(Fault::Halt, refusal()))
 }
 
 /// One run of a program.

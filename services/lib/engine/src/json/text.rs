@@ -1,5 +1,6 @@
 //! Writes strings and times as JSON, and reads JSON strings back.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 
 use super::build;
@@ -60,7 +61,7 @@ pub(super) fn write_seconds(ms: i64, out: &mut Vec<u8>) {
         out.push(b'-');
     }
     let (seconds, fraction) = (ms.unsigned_abs() / 1000, ms.unsigned_abs() % 1000);
-    out.extend_from_slice(itoa::Buffer::new().format(seconds).as_bytes());
+    out.extend_from_slice(seconds.format_into(&mut NumBuffer::new()).as_bytes());
     if fraction != 0 {
         let digit = |unit: u64| b'0' + (fraction / unit % 10) as u8;
         out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);

@@ -109,7 +109,7 @@ fn steps(mut rest: &str) -> Option<Vec<String>> {
         }
         steps.push(step.to_owned());
         rest = if bracketed { rest.strip_prefix(']')? } else { rest };
-        rest = rest.strip_prefix('.').unwrap_or(rest);
+        rest = rest.trim_prefix('.');
     }
     Some(steps)
 }

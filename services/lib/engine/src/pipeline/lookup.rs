@@ -105,7 +105,7 @@ impl Function for Lookup {
         let targets: Vec<_> = self.outputs.iter().map(|output| output.field.write(binder)).collect();
         changing(move |event| {
             let keys: Option<Vec<_>> = inputs.iter().map(|input| input.get(event).map(datum::text)).collect();
-            let hits = keys.map(|keys| self.index.find(&keys)).unwrap_or_default();
+            let hits = keys.map_or_default(|keys| self.index.find(&keys));
             let values: Vec<_> = self.outputs.iter().map(|output| self.value(output, &hits)).collect();
             self.append(&values, event);
             for (target, value) in targets.iter().zip(values).filter(|(_, value)| value.is_some()) {

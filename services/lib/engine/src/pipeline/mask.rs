@@ -69,7 +69,7 @@ impl Function for Mask {
                 let masked = |leaf: Leaf<'_>| {
                     let applies =
                         leaf.depth <= self.depth && (coverage == Coverage::Whole || self.fields.covers(leaf.path));
-                    mask(&mut rules, event, Some(leaf.value).filter(|_| applies)?).map(Datum::Text)
+                    mask(&mut rules, event, applies.then_some(leaf.value)?).map(Datum::Text)
                 };
                 changes.extend(leaves::replace(name, value, masked).map(|value| (key, value)));
             }
@@ -121,7 +121,7 @@ fn template(expr: &Expr) -> Option<Vec<Piece<'_>>> {
     if let Some(Value::String(text)) = expr.constant() {
         return Some(vec![Piece::Text(text)]);
     }
-    let inside = expr.source().trim().strip_prefix('`')?.strip_suffix('`')?;
+    let inside = expr.source().trim().strip_circumfix('`', '`')?;
     let mut parts = Some(inside).filter(|inside| !inside.contains(['`', '\\', '\r']))?.split("${");
     let mut pieces = vec![Piece::Text(parts.next()?)];
     for part in parts {

@@ -65,7 +65,7 @@ impl Function for Numerify {
                         && filter
                             .as_mut()
                             .is_none_or(|filter| filter.holds(event, [Field::Text(leaf.name), leaf.value]));
-                    self.round(Some(number).filter(|_| applies)?).map(Datum::Json)
+                    self.round(applies.then_some(number)?).map(Datum::Json)
                 });
                 if let Some(value) = changed {
                     value.store(event, key);

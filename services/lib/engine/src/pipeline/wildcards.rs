@@ -19,7 +19,7 @@ pub(super) struct Term {
 impl Term {
     fn new(term: &str) -> Term {
         let term = term.trim();
-        let text = field_path::parse(term.strip_prefix('!').unwrap_or(term)).join(".");
+        let text = field_path::parse(term.trim_prefix('!')).join(".");
         Term { negated: term.starts_with('!'), pattern: WildMatchPattern::new(&text), text }
     }
 

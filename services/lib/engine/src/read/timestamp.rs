@@ -131,7 +131,7 @@ impl Timing {
     }
 
     fn in_json(&self, json: &str, cx: &Context) -> Option<i64> {
-        let text = match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        let text = match json.strip_circumfix('"', '"') {
             Some(inside) if let Some(ms) = self.plain_utc(inside) => return Some(ms),
             Some(inside) if inside.as_bytes().contains(&b'\\') => Cow::Owned(serde_json::from_str(json).ok()?),
             Some(inside) => Cow::Borrowed(inside),

@@ -1,5 +1,7 @@
 //! One value of a row, and its JSON. Stored fingerprints of rows depend on that JSON, byte for byte.
 
+use core::fmt::NumBuffer;
+
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -43,7 +45,7 @@ impl Cell<'_> {
         match self {
             Cell::Null => out.extend_from_slice(b"null"),
             Cell::Bool(truth) => out.extend_from_slice(if truth { b"true" } else { b"false" }),
-            Cell::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            Cell::Int(number) => out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes()),
             Cell::Real(number) if number.is_finite() => serde_json::to_writer(out, &number).expect("it is memory"),
             Cell::Double(number) if number.is_finite() => serde_json::to_writer(out, &number).expect("it is memory"),
             Cell::Real(number) => write_text(&number.to_string().replace("inf", "Infinity"), out),

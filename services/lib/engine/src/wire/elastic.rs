@@ -61,7 +61,7 @@ impl Actions<'_> {
     ) -> Result<(), Unfit> {
         let index = index.or_else(|| self.index.value(event).and_then(text_of));
         let index = index.filter(|index| !index.is_empty()).ok_or("`index` gave no value")?;
-        let id = Some(id).filter(|_| self.bulk.sends_id);
+        let id = self.bulk.sends_id.then_some(id);
         if id.is_some_and(|id| id.len() > MAX_ID_BYTES) {
             return Err("`__id` is longer than the 512 bytes that Elasticsearch allows");
         }

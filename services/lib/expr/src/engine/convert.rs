@@ -45,7 +45,7 @@ impl<'a> Arg<'a> {
     pub(crate) fn plain_text(self) -> Option<&'a str> {
         match self {
             Arg::Str(text) => Some(text),
-            Arg::Json(json) => json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.contains('\\')),
+            Arg::Json(json) => json.strip_circumfix('"', '"').filter(|text| !text.contains('\\')),
             _ => None,
         }
     }

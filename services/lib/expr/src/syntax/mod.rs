@@ -92,9 +92,9 @@ pub(crate) fn constant(tree: &Expression) -> Option<Value> {
 
 pub(crate) fn constant_text<'a>(tree: &'a Expression) -> Option<&'a str> {
     match tree {
-        Expression::StringLiteral(literal) if !literal.lone_surrogates => Some(literal.value.as_str()),
+        Expression::StringLiteral(literal) => literal.value.as_str(),
         Expression::TemplateLiteral(template) => match &template.quasis[..] {
-            [only] if !only.lone_surrogates => only.value.cooked.as_ref().map(|text| text.as_str()),
+            [only] => only.value.cooked?.as_str(),
             _ => None,
         },
         _ => None,

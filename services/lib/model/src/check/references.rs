@@ -49,7 +49,7 @@ impl<'a> Names<'a> {
                 let built_in = builtin::names().filter(|name| name.0 == kind).map(|name| name.1);
                 let guess =
                     nearest(&id, built_in).filter(|(_, likeness)| *likeness > 0.7).or_else(|| nearest(&id, beside));
-                let hint = guess.map(|(name, _)| format!("; the nearest is `{name}`")).unwrap_or_default();
+                let hint = guess.map_or_default(|(name, _)| format!("; the nearest is `{name}`"));
                 match kind {
                     // Secrets may be stored elsewhere, and an expression may allow for a variable that is not set.
                     Kind::Secret | Kind::Variable => {

@@ -117,7 +117,7 @@ struct Fault {
 impl Fault {
     /// The `excess` if there is one, and otherwise the parser's `message`.
     fn new(language: &str, line_and_column: Option<(u64, u64)>, excess: Option<Excess>, message: &str) -> Fault {
-        let place = line_and_column.map(|(line, column)| format!("line {line}, column {column}")).unwrap_or_default();
+        let place = line_and_column.map_or_default(|(line, column)| format!("line {line}, column {column}"));
         // Both parsers end with their own account of the place.
         let cause = message.split(" at line ").next().unwrap_or(message).trim_end_matches(" (defined");
         Fault { place, message: excess.map_or(format!("not valid {language}: {cause}"), |excess| excess.to_string()) }

@@ -106,7 +106,7 @@ pub fn find(paths: &BTreeSet<String>, read: &dyn Fn(&str) -> io::Result<Vec<u8>>
             }
         }
     }
-    let pipelines = in_layers().filter_map(|name| name.strip_prefix("pipelines/")?.strip_suffix("/conf.yml"));
+    let pipelines = in_layers().filter_map(|name| name.strip_circumfix("pipelines/", "/conf.yml"));
     for id in pipelines.collect::<BTreeSet<_>>() {
         let (conf, local) = layers.file(&format!("pipelines/{id}/conf.yml"));
         layout.add(Kind::Pipeline, id, json!({"conf": conf}), local.is_null());

@@ -125,7 +125,7 @@ fn jobs(method: &str) -> Option<Rule> {
         "PreviewCollector" => Rule::Read(Operator),
         "RunCollector" => change!(Operator, |r: RunCollectorRequest, a: RunCollectorResponse| match a.job {
             Some(job) => format!("{}, job {}", collector(&job.group, &job.collector), job.id),
-            None => r.run.map(|run| collector(&run.group, &run.collector)).unwrap_or_default(),
+            None => r.run.map_or_default(|run| collector(&run.group, &run.collector)),
         }),
         "PauseJob" => change!(Operator, |r: PauseJobRequest| job(&r.job_id)),
         "ResumeJob" => change!(Operator, |r: ResumeJobRequest| job(&r.job_id)),

@@ -1,6 +1,5 @@
 //! What is kept in etcd: a key for each member and each office, all under the members' leases.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -118,7 +117,7 @@ impl Etcd {
         endpoint: &str,
         own: watch::Receiver<Member>,
         view: &watch::Sender<Arc<View>>,
-    ) -> Result<Infallible, Error> {
+    ) -> Result<!, Error> {
         // A server that is cut off from its peers then ends the watch, instead of going quiet.
         let options = ConnectOptions::new().with_require_leader(true);
         let opening = async {
@@ -153,7 +152,7 @@ impl Etcd {
         Ok(client.lease_grant(self.ttl().as_secs() as i64, None).await?.id())
     }
 
-    async fn renew(&self, mut client: Client, lease: i64) -> Result<Infallible, Error> {
+    async fn renew(&self, mut client: Client, lease: i64) -> Result<!, Error> {
         let pause = self.ttl() / 3;
         let (mut keeper, mut answers) = timeout(pause, client.lease_keep_alive(lease)).await.map_err(silent)??;
         loop {
@@ -185,7 +184,7 @@ impl Etcd {
     }
 }
 
-async fn publish(mut client: Client, lease: i64, mut own: watch::Receiver<Member>) -> Result<Infallible, Error> {
+async fn publish(mut client: Client, lease: i64, mut own: watch::Receiver<Member>) -> Result<!, Error> {
     loop {
         let member = own.borrow_and_update().clone();
         let options = PutOptions::new().with_lease(lease);
@@ -194,7 +193,7 @@ async fn publish(mut client: Client, lease: i64, mut own: watch::Receiver<Member
     }
 }
 
-async fn follow(mut client: Client, revision: i64, view: &watch::Sender<Arc<View>>) -> Result<Infallible, Error> {
+async fn follow(mut client: Client, revision: i64, view: &watch::Sender<Arc<View>>) -> Result<!, Error> {
     let options = WatchOptions::new().with_prefix().with_start_revision(revision + 1);
     let mut changes = client.watch(ROOT, Some(options)).await?;
     // A watch whose revision was compacted away is cancelled, with no error.

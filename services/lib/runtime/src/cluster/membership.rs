@@ -106,7 +106,7 @@ impl Membership {
 
     /// What the other members are called with.
     pub(super) fn tls(&self) -> crate::Tls {
-        self.etcd.as_ref().map(|etcd| etcd.tls().clone()).unwrap_or_default()
+        self.etcd.as_ref().map_or_default(|etcd| etcd.tls().clone())
     }
 
     /// Gives an office to `holder`, or vacates it, unless its term is no longer the one of revision `seen` (0 for

@@ -102,7 +102,7 @@ impl<S: Fn(&View) -> Stance> Candidacy<'_, S> {
                 false
             }
             reason = self.stop.run_until_cancelled(end) => {
-                self.log(&format!("stepping down as {title}{}", reason.map(|why| format!(": {why}")).unwrap_or_default()));
+                self.log(&format!("stepping down as {title}{}", reason.map_or_default(|why| format!(": {why}"))));
                 over.cancel();
                 let _ = timeout(HANDOVER, work).await;
                 true

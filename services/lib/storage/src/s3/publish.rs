@@ -36,7 +36,7 @@ pub async fn complete(client: &Client, upload: &StagedUpload) -> Result<()> {
         Err(error) if matches!(status(&error), Some(404 | PRECONDITION_FAILED)) => {
             let lost =
                 || Error::permanent(format!("cannot publish {}: it is neither staged nor published", url(upload)));
-            is_published(client, upload).await?.then_some(()).ok_or_else(lost)
+            is_published(client, upload).await?.ok_or_else(lost)
         }
         Err(error) => Err(failed("publish", &url(upload), &error)),
     }

@@ -96,7 +96,7 @@ impl Client {
     async fn running(&self, id: &str) -> Value {
         let json = self.resolve().await.objects_json;
         let objects = if json.is_empty() { Vec::new() } else { objects::decode(&json).unwrap() };
-        objects.into_iter().find(|object| object.id == id).map(|object| object.body).unwrap_or_default()
+        objects.into_iter().find(|object| object.id == id).map_or_default(|object| object.body)
     }
 }
 

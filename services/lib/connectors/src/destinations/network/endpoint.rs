@@ -85,7 +85,7 @@ pub(super) fn urls_of(receivers: &Receivers, env: &Env) -> Result<Vec<(Url, f64)
 /// Adds `suffix` to a URL's path, unless it ends that way.
 pub(super) fn end_path_with(url: &mut Url, suffix: &str) {
     let path = url.path().trim_end_matches('/');
-    url.set_path(&format!("{}{suffix}", path.strip_suffix(suffix).unwrap_or(path)));
+    url.set_path(&format!("{}{suffix}", path.trim_suffix(suffix)));
 }
 
 /// An `Authorization` header of this scheme, with the current value of a Secret.

@@ -1,5 +1,6 @@
 //! Gathers a driver's cells into batches of rows, and sends them on.
 
+use core::fmt::NumBuffer;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -167,7 +168,7 @@ fn key_of(cell: Cell<'_>, name_utc: bool) -> Option<Result<Key, String>> {
     let key = |text: &str| Key::new(text).ok_or_else(|| format!("`{}`", text.chars().take(40).collect::<String>()));
     Some(match cell {
         Cell::Null => return None,
-        Cell::Int(number) => key(itoa::Buffer::new().format(number)),
+        Cell::Int(number) => key(number.format_into(&mut NumBuffer::new())),
         // The database compares it as a double.
         Cell::Real(number) => key(&f64::from(number).to_string()),
         Cell::Double(number) => key(&number.to_string()),

@@ -188,7 +188,7 @@ fn selector(path: &str, extractors: &[Extractor], cx: &SourceContext) -> Result<
 /// A path is a template, bare or in backticks, or an expression that gives one.
 fn parse_path(path: &str, env: &Env) -> Result<Template, String> {
     let evaluate = |code: &str| text_of(code, &Expr::compile(code).map_err(|error| error.to_string())?, env);
-    match path.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
+    match path.strip_circumfix('`', '`') {
         Some(template) => Template::parse(template, evaluate),
         None if ["'", "\"", "C.vars", "C.env"].iter().any(|start| path.starts_with(start)) => {
             Template::parse(&evaluate(path)?, evaluate)

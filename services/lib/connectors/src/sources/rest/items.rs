@@ -142,8 +142,7 @@ impl Extraction {
             let mut changed = changed
                 .map_err(|thrown| ItemError::Unreadable(format!("formatResultCode threw: {thrown}")))?
                 .unwrap_or_default();
-            [result, named] =
-                ["result", "named"].map(|name| changed.get_mut(name).map(Value::take).unwrap_or_default());
+            [result, named] = ["result", "named"].map(|name| changed.get_mut(name).map_or_default(Value::take));
         }
         let is_xml = format == ResponseFormat::Xml;
         let root = result.as_object().and_then(|document| document.values().next()).filter(|_| is_xml);

@@ -36,7 +36,7 @@ impl Nesting {
             let marks = self.mark(block);
             let mut ends = if is_string { marks.string_ends } else { marks.opening | marks.closing };
             while ends != 0 {
-                let bit = ends & ends.wrapping_neg();
+                let bit = ends.isolate_lowest_one();
                 ends ^= bit;
                 self.depth = if marks.opening & bit != 0 { self.depth + 1 } else { self.depth.saturating_sub(1) };
                 if self.depth == 0 {
@@ -64,7 +64,7 @@ impl Nesting {
         let mut escaped = u64::from(std::mem::take(&mut self.escaped));
         let mut backslashes = equal(lanes, b'\\') & !escaped;
         while backslashes != 0 {
-            let bit = backslashes & backslashes.wrapping_neg();
+            let bit = backslashes.isolate_lowest_one();
             escaped |= bit << 1;
             backslashes &= !(bit | bit << 1);
             self.escaped = bit == 1 << (block.len() - 1);

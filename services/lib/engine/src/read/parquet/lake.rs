@@ -1,5 +1,6 @@
 //! Reads the Lake's own Parquet files: skips row groups and rows, and gives each event back as it was stored.
 
+use core::fmt::NumBuffer;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
@@ -85,7 +86,7 @@ impl LakeFile {
             };
             (filter.bind(&self.sieve.env), filter.fields().iter().map(cells).collect::<Vec<_>>())
         });
-        let (mut args, mut digits) = (Vec::new(), itoa::Buffer::new());
+        let (mut args, mut digits) = (Vec::new(), NumBuffer::new());
         for row in 0..batch.num_rows() {
             if let Some(((filter, read), verdicts)) = filter.as_mut().zip(self.verdicts.as_mut()) {
                 args.clear();
@@ -104,7 +105,7 @@ impl LakeFile {
                 text.extend_from_slice(&self.labels[*index]);
                 cells.write(row, &mut digits, text);
             }
-            let others = overflow.is_valid(row).then(|| overflow.value(row).strip_prefix('{')?.strip_suffix('}'));
+            let others = overflow.is_valid(row).then(|| overflow.value(row).strip_circumfix('{', '}'));
             if let Some(members) = others.flatten().filter(|members| !members.is_empty()) {
                 text.push(b',');
                 text.extend_from_slice(members.as_bytes());
@@ -190,8 +191,8 @@ impl<'a> Cells<'a> {
     }
 
     #[inline]
-    fn write(&self, row: usize, digits: &mut itoa::Buffer, out: &mut Vec<u8>) {
-        let mut integer = |integer: i64| Field::Json(digits.format(integer)).write(out);
+    fn write(&self, row: usize, digits: &mut NumBuffer<i64>, out: &mut Vec<u8>) {
+        let mut integer = |integer: i64| Field::Json(integer.format_into(digits)).write(out);
         match self.values {
             Values::Integer(values) => integer(values[row]),
             Values::Number(values) => match values[row] {

@@ -22,7 +22,7 @@ impl Key {
         let is_valid = if is_time(text) {
             text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'+' | b' ' | b'T' | b'Z'))
         } else {
-            text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(is_digits)
+            text.trim_prefix('-').splitn(2, '.').all(is_digits)
         };
         (is_valid && text.len() <= MAX_BYTES).then(|| Key(text.into()))
     }
