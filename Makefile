@@ -46,7 +46,7 @@ chaos: rust tools
 CASES ?= 2000
 fuzz: rust
 	export PROPTEST_CASES=$(CASES) PROPTEST_RNG_SEED=$(or $(SEED),$$(date +%s)); echo "seed $$PROPTEST_RNG_SEED"; \
-	cargo test --locked --lib --no-fail-fast -p trawl-expr -p trawl-model -p trawl-engine -p trawl-connectors -- \
+	cargo test --workspace --locked --lib --no-fail-fast -- \
 		js_regex:: tests::rewriting tests::searches tests::splicing tests::timestamps time:: tests::files:: tests::placeholders tests::times \
 		json:: read::tests::oracles read::tests::properties link_header:: json_walk:: tests::paths tests::statements
 

@@ -73,8 +73,10 @@ fn another_file_with_the_same_content_is_no_rotated_one() {
     let trawl = trawl();
     trawl.write("log/web1.log", ndjson(0..3));
     collect(&trawl);
-    trawl.write("log/web2.log", ndjson(0..3));
-    collect(&trawl).says("3 delivered");
+    for alike in ["log/web2.log", "log/web1.log-2"] {
+        trawl.write(alike, ndjson(0..3));
+        collect(&trawl).says("3 delivered");
+    }
 }
 
 /// Most file systems give the second file the first one's inode.

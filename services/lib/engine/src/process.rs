@@ -7,7 +7,7 @@ use crate::event::TIME;
 use crate::filter::Filter;
 use crate::formula::{Binder, Faults};
 use crate::pipeline::Place;
-use crate::read::{Chunk, Position};
+use crate::read::{Chunk, Position, with_bounded_regexes};
 use crate::record::{Loader, constants};
 use crate::stream::Context;
 use crate::tracking::Draft;
@@ -26,6 +26,10 @@ pub(crate) struct Processed {
 
 /// Only tracking makes one chunk depend on another.
 pub(crate) fn process(context: &Context, chunk: &Chunk, draft: Option<&mut Draft<'_>>) -> Result<Processed, Error> {
+    with_bounded_regexes(|| take_through(context, chunk, draft))
+}
+
+fn take_through(context: &Context, chunk: &Chunk, draft: Option<&mut Draft<'_>>) -> Result<Processed, Error> {
     let Context { plan, origin, window, identity } = context;
     let is_owed = |record, time| !matches!(window.place(record, time), Timing::Settled);
     let rebroken = plan.reparsing.as_ref().map(|rules| rules.rebreak(chunk, is_owed)).transpose()?;

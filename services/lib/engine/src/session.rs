@@ -12,7 +12,7 @@ use crate::destination::Parcel;
 use crate::formula::MAX_NOTES;
 use crate::output::Output;
 use crate::process::{Processed, process};
-use crate::read::Chunk;
+use crate::read::{Chunk, with_bounded_regexes};
 use crate::rows::Rows;
 use crate::stream::Context;
 use crate::tracking::{Draft, Share};
@@ -106,7 +106,7 @@ impl Session {
 
     /// Reads the start of a stream, chooses its rule and goes to its bookmark.
     pub fn open(&mut self, input: Input) -> Result<Stream, Error> {
-        Ok(Stream::open(&self.plan, input)?)
+        Ok(with_bounded_regexes(|| Stream::open(&self.plan, input))?)
     }
 
     /// Takes in the stream's next stretch, all of it or, on an error, none. Afterwards the stream's bookmark
@@ -210,7 +210,7 @@ fn read_ahead(stream: &mut Stream, mut draft: Option<&mut Draft<'_>>) -> Result<
     };
     let (mut jobs, mut text_bytes) = (VecDeque::new(), 0);
     let pump = loop {
-        let Some(chunk) = stream.reader.next_chunk()? else { break Pump::Done };
+        let Some(chunk) = with_bounded_regexes(|| stream.reader.next_chunk())? else { break Pump::Done };
         let (is_first, is_idle) = (text_bytes == 0, chunk.idle);
         text_bytes += chunk.text.len();
         // Most streams have one chunk, and an outsize event is better not held twice over.

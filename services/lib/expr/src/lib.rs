@@ -26,7 +26,7 @@ pub use engine::Arg;
 pub use env::{Env, Secret};
 pub use error::{SyntaxError, Thrown};
 pub use expr::{Bound, Expr, as_request_field};
-pub use js_regex::{JsRegex, Searcher};
+pub use js_regex::{GaveUp, JsRegex, Searcher, with_backtracks};
 pub use splice::{Reading, splice};
 
 /// An event, or any other JSON object.

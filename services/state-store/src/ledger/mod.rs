@@ -36,7 +36,7 @@ pub async fn sift(tx: &mut Tx, job: JobKey, items: Vec<WorkItem>) -> Result<(Vec
             (None, _) => fresh.push(item),
         }
     }
-    rotation::offer_bookmarks(tx, &owner, job, &mut fresh).await?;
+    rotation::offer_bookmarks(tx, &owner, job, &mut fresh, &unchanged).await?;
     Ok((fresh, unchanged))
 }
 

@@ -1,7 +1,7 @@
 //! Follows a log through rotation. A renamed file has its old inode, and a compressed or copied one has a name made
 //! from its old one. Either only makes a bookmark worth offering: the executor takes it if the content fits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use trawl_proto::v1::{ObjectRef, WorkItem};
 
@@ -55,8 +55,16 @@ pub async fn set_aside(tx: &mut Tx, owner: &[Arg], job: JobKey, object: &ObjectR
     tx.run(sql, with(owner, args![digest(&object.path), replaced_digest(&object.path), job])).await.map(drop)
 }
 
-/// Gives each local file the bookmarks that it may have had under another path.
-pub async fn offer_bookmarks(tx: &mut Tx, owner: &[Arg], job: JobKey, items: &mut [WorkItem]) -> Result<()> {
+/// Gives each local file the bookmarks that it may have had under another path. `unchanged` are the paths that were
+/// listed with them and have nothing new.
+pub async fn offer_bookmarks(
+    tx: &mut Tx,
+    owner: &[Arg],
+    job: JobKey,
+    items: &mut [WorkItem],
+    unchanged: &[String],
+) -> Result<()> {
+    let unchanged: HashSet<_> = unchanged.iter().map(String::as_str).collect();
     let files = || items.iter().filter_map(|item| item.object.as_ref().filter(|it| FileVersion::of(it).is_some()));
     let inodes = files().filter_map(FileVersion::of).map(|version| version.inode.into()).collect();
     let digests = files().flat_map(|file| source_digests(&file.path)).map(Arg::from).collect();
@@ -91,7 +99,9 @@ pub async fn offer_bookmarks(tx: &mut Tx, owner: &[Arg], job: JobKey, items: &mu
             is_only_renamed |= is_untouched;
             offered.extend((is_untouched || now.size > then.size).then_some(bookmark));
         }
-        if !is_only_renamed {
+        // Copying goes with truncation, so a file that is as it was has not been rotated.
+        let is_beside_unchanged = split_stamp(&file.path).is_some_and(|(live, _)| unchanged.contains(live));
+        if !is_only_renamed && !is_beside_unchanged {
             offered.extend(source_digests(&file.path).filter_map(|digest| by_digest.get(&digest)));
         }
         item.other_bookmarks_json = offered.into_iter().cloned().collect();

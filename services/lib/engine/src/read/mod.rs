@@ -33,6 +33,13 @@ pub(crate) use timestamp::{LONGEST_OVERHANG, Method, OWN_TIME, Timing};
 /// The largest event that is read. A larger one fails its stream.
 const EVENT_LIMIT: usize = 128 << 20;
 
+/// Fails `work` if a regex in it cannot decide, since taking that for no match could leave a secret unmasked.
+pub(crate) fn with_bounded_regexes<T, E: From<ReadError>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    /// A few seconds' worth.
+    const BACKTRACKS: u64 = if cfg!(test) { 100_000 } else { 200_000_000 };
+    trawl_expr::with_backtracks(BACKTRACKS, work).map_err(|why| ReadError::Corrupt(why.to_string()))?
+}
+
 fn event_too_large() -> std::io::Error {
     std::io::Error::other(format!("an event is larger than the limit of {} MiB", EVENT_LIMIT >> 20))
 }

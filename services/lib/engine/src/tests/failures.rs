@@ -91,3 +91,19 @@ fn a_write_error_comes_back_untouched() {
         assert!(matches!(session.seal(), Err(Error::Write(error)) if error.kind() == io::ErrorKind::StorageFull));
     }
 }
+
+#[test]
+fn a_regex_that_cannot_decide_fails_the_stream_and_delivers_nothing_of_it() {
+    let hopeless = "/(a+)+(?<!x)$/";
+    let mask = json!([{"id": "mask", "conf": {"rules": [{"matchRegex": hopeless, "replaceExpr": "'x'"}]}}]);
+    let breaker = json!({"type": "regex", "eventBreakerRegex": hopeless});
+    for job in [Job::new("raw").through(mask), Job::new("raw").broken_by(breaker)] {
+        let (mut session, folder) = job.session();
+        let Err(Error::Read(why)) = read_all(&mut session, input("a".repeat(60) + "!\n")) else {
+            panic!("it was read")
+        };
+        assert!(why.to_string().contains(hopeless), "{why}");
+        session.seal().unwrap();
+        assert!(folder.files().is_empty());
+    }
+}

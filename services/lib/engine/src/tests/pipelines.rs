@@ -55,6 +55,7 @@ fn keep_and_remove_reach_nested_fields() {
     let without_password = json!({"user": {"name": "n", "auth": {}}, "n": 1});
     assert_eq!(eval(json!({"remove": ["user.auth.password"]}), record()), without_password);
     assert_eq!(eval(json!({"remove": ["*password*"]}), record()), without_password);
+    assert_eq!(eval(json!({"remove": ["!user*", "*password*"]}), record()), without_password);
     assert_eq!(eval(json!({"remove": ["user.*"]}), record()), json!({"user": {}, "n": 1}));
     let only_name = json!({"user": {"name": "n"}});
     assert_eq!(eval(json!({"keep": ["user.name"], "remove": ["*"]}), record()), only_name);

@@ -1,5 +1,6 @@
 //! JavaScript regular expressions outside expressions: event breakers, timestamp anchors and pipeline functions.
 
+mod budget;
 mod linear;
 mod searcher;
 #[cfg(test)]
@@ -10,8 +11,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use regress::backends::{self, PikeVMExecutor};
-
+pub use self::budget::{GaveUp, with_backtracks};
 pub use self::searcher::Searcher;
 use crate::SyntaxError;
 use linear::{Agreement, Linear};
@@ -31,8 +31,6 @@ pub struct JsRegex {
     sticky: bool,
     global: bool,
     backtracking: Arc<regress::Regex>,
-    /// The usual executor of `regress` loses count of a repeated group within another, and may then never end.
-    nests_repetitions: bool,
     linear: Option<Linear>,
 }
 
@@ -58,7 +56,6 @@ impl JsRegex {
             sticky: letters.contains('y'),
             global: letters.contains('g'),
             backtracking: Arc::new(backtracking),
-            nests_repetitions: nests_repetitions(source),
             linear: Linear::new(source, flags),
         })
     }
@@ -129,16 +126,13 @@ impl JsRegex {
             let from = text.floor_char_boundary(start.saturating_sub(linear.starts_early.into()));
             start = start.max(linear.regex.find_at(text, from)?.start());
         }
-        match self.nests_repetitions {
-            true => backends::find::<PikeVMExecutor>(&self.backtracking, text, start).next(),
-            false => self.backtracking.find_from(text, start).next(),
-        }
+        budget::search(&self.backtracking, &self.source, text, start)
     }
 
     /// The number and the name of each group that has a name.
     pub fn named_groups(&self) -> impl Iterator<Item = (usize, &str)> {
-        let openings = parentheses(&self.source).filter(|(parenthesis, _)| *parenthesis == '(');
-        let groups = openings.filter_map(|(_, rest)| match rest.strip_prefix("?<") {
+        let openings = after_openings(&self.source);
+        let groups = openings.filter_map(|rest| match rest.strip_prefix("?<") {
             Some(name) if !name.starts_with(['=', '!']) => Some(name.split_once('>').map(|(name, _)| name)),
             _ => (!rest.starts_with('?')).then_some(None),
         });
@@ -146,33 +140,19 @@ impl JsRegex {
     }
 }
 
-/// Each parenthesis that opens or closes a group, and the text after it.
-fn parentheses(source: &str) -> impl Iterator<Item = (char, &str)> {
+/// The text after each parenthesis that opens a group.
+fn after_openings(source: &str) -> impl Iterator<Item = &str> {
     let (mut is_escaped, mut in_class) = (false, false);
     source.char_indices().filter_map(move |(at, next)| {
         match next {
             _ if std::mem::take(&mut is_escaped) => {}
             '\\' => is_escaped = true,
             '[' | ']' => in_class = next == '[',
-            '(' | ')' if !in_class => return Some((next, &source[at + 1..])),
+            '(' if !in_class => return Some(&source[at + 1..]),
             _ => {}
         }
         None
     })
-}
-
-/// Whether a group with a quantifier stands in a group that repeats.
-fn nests_repetitions(source: &str) -> bool {
-    let (mut holds_one, mut outer) = (false, Vec::new());
-    for (parenthesis, rest) in parentheses(source) {
-        let repeats = rest.starts_with(['*', '+', '{']);
-        match parenthesis {
-            '(' => outer.push(std::mem::take(&mut holds_one)),
-            _ if repeats && holds_one => return true,
-            _ => holds_one |= outer.pop().unwrap_or_default() || repeats || rest.starts_with('?'),
-        }
-    }
-    false
 }
 
 /// The first place between characters at or after `start`.

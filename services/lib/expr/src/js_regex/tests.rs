@@ -62,6 +62,17 @@ fn a_repeated_group_within_another_keeps_its_count() {
 }
 
 #[test]
+fn work_fails_if_one_of_its_searches_gives_up() {
+    let (regex, hard) = (JsRegex::parse("/^(a+)+(?<!x)$/").unwrap(), "a".repeat(60) + "!");
+    let outer = super::with_backtracks(1000, || {
+        let inner = super::with_backtracks(1000, || [regex.is_match(&hard), regex.is_match("a")]);
+        assert!(inner.unwrap_err().to_string().contains("/^(a+)+(?<!x)$/"));
+        regex.is_match("a")
+    });
+    assert!(outer.unwrap() && regex.is_match("a"));
+}
+
+#[test]
 fn a_search_may_start_anywhere() {
     for literal in ["/b/", "/(?=b)b/"] {
         let regex = JsRegex::parse(literal).unwrap();
