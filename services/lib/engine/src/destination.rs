@@ -92,7 +92,7 @@ impl Destination {
             pipeline: self.pipeline.start(binder),
             partition: self.partition.as_ref().map(|expression| Partitioner::new(expression, binder)),
             surveyor: self.is_lake.then(Box::default),
-            encoder: (!self.is_devnull && self.wire.is_none()).then(|| self.format.encoder()),
+            encoder: (!self.is_devnull && self.wire.is_none()).then(|| self.format.encoder(binder.records)),
             framer: self.wire.as_ref().map(|wire| Box::new(wire.start(binder))),
         }
     }
@@ -110,7 +110,7 @@ pub(crate) struct Delivery<'a> {
 
 impl<'a> Delivery<'a> {
     /// Answers whether the event got past the pipeline.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, event: &mut Event<'a>) -> Result<bool, Error> {
         self.pipeline.pass(event, |event| {
             let batch = match (&mut self.partition, &mut self.surveyor) {

@@ -44,6 +44,8 @@ pub(crate) struct Binder<'a> {
     faults: &'a RefCell<Faults>,
     pub event: Event<'a>,
     pub needs: Needs,
+    /// How many the chunk has.
+    pub records: usize,
 }
 
 /// The fields that something looks at.
@@ -61,7 +63,7 @@ pub(crate) struct Needs {
 
 impl<'a> Binder<'a> {
     pub fn new(env: &'a Env, faults: &'a RefCell<Faults>) -> Self {
-        Binder { env, faults, event: Event::new(), needs: Needs::default() }
+        Binder { env, faults, event: Event::new(), needs: Needs::default(), records: 0 }
     }
 
     pub fn formula(&mut self, expression: &'a Expression) -> Formula<'a> {
@@ -184,7 +186,7 @@ fn arg(value: Option<Field<'_>>) -> Arg<'_> {
 pub(crate) struct Assignments<'a>(Vec<(Key, Formula<'a>)>);
 
 impl Assignments<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, event: &mut Event<'_>) {
         for (key, formula) in &mut self.0 {
             let value = formula.value(event);

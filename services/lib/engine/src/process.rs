@@ -38,6 +38,7 @@ fn take_through(context: &Context, chunk: &Chunk, draft: Option<&mut Draft<'_>>)
     let parent = chunk.parent.as_deref().map_or_default(constants);
 
     let mut binder = Binder::new(&plan.env, &faults);
+    binder.records = chunk.records.len();
     let mut filter = Filter::new(&plan.filter, &mut binder);
     let mut metadata = binder.assignments(&plan.metadata);
     let mut ledger = draft.map(|draft| draft.start(&mut binder));

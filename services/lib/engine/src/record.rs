@@ -39,7 +39,8 @@ pub(crate) struct Loader<'a> {
     clock: Option<Clock>,
     /// Unset if nothing looks at the records' own fields, except for a `_raw`.
     extracts: bool,
-    own_raw: Finder<'static>,
+    /// Unset if no record of the chunk has a `_raw`.
+    own_raw: Option<Finder<'static>>,
     /// For events that have no such field of their own.
     defaults: Vec<(Key, Field<'a>)>,
     overrides: Vec<(Key, Field<'a>)>,
@@ -75,14 +76,16 @@ impl<'a> Loader<'a> {
         let is_row_time = |key: &Key| *key == TIME && matches!(chunk.layout, Layout::Columns(_));
         let is_given = |key: &Key| *key == RAW || is_row_time(key) || overrides.iter().any(|(given, _)| given == key);
         let is_timed = all || needs.named.contains(&TIME) || needs.named.contains(&TIMESTAMP_EXTRACTED);
+        let extracts = all || !needs.named.iter().all(is_given);
+        let own_raw = Finder::new(br#""_raw""#);
         let now_ms = jiff::Timestamp::now().as_millisecond();
         let shape = if let Layout::Rows(rows) = &chunk.layout { Some(rows.shape()) } else { None };
         Loader {
             chunk,
             is_stored: origin.is_stored,
             clock: is_timed.then(|| Clock { now_ms, reference_ms: origin.reference_ms.unwrap_or(now_ms) }),
-            extracts: all || !needs.named.iter().all(is_given),
-            own_raw: Finder::new(br#""_raw""#),
+            extracts,
+            own_raw: (!extracts && own_raw.find(chunk.text.as_bytes()).is_some()).then_some(own_raw),
             defaults,
             overrides,
             reserved: internal::reserved().filter(|key| needs.everything || needs.named.contains(key)).collect(),
@@ -114,7 +117,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The text of the chunk's `index`th record.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, index: usize) -> &'a str {
         let Range { start, end } = self.chunk.records[index];
         match &self.chunk.layout {
@@ -123,7 +126,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, index: usize, event: &mut Event<'a>) {
         let mut plain_time = None;
         match &self.chunk.layout {
@@ -162,11 +165,13 @@ impl<'a> Loader<'a> {
         self.rule_fields.apply(event);
     }
 
-    #[inline]
+    #[inline(always)]
     fn load_text(&mut self, raw: &'a str, event: &mut Event<'a>) {
         event.provenance.text = raw;
         match &self.chunk.layout {
-            Layout::Json if self.extracts || self.own_raw.find(raw.as_bytes()).is_some() => {
+            Layout::Json
+                if self.extracts || self.own_raw.as_ref().is_some_and(|own| own.find(raw.as_bytes()).is_some()) =>
+            {
                 event.start_json(raw);
                 if !event.get(RAW).is_some_and(Field::is_string) {
                     event.set(RAW, Field::Text(raw));

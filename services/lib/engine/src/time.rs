@@ -1,8 +1,9 @@
 //! A timestamp at full precision, and the quick way to read its commonest spelling.
 
+use std::cell::Cell;
+
 use jiff::SignedDuration;
-use jiff::civil::{DateTime, date};
-use jiff::tz::Offset;
+use jiff::civil::{Date, DateTime, date};
 
 pub(crate) const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
@@ -50,12 +51,39 @@ impl Time {
             [b'.', digits @ ..] => NANOS_OF_DIGIT.get(digits.len())? * digits.iter().try_fold(0, add)?,
             _ => return None,
         };
-        let pair = |at: usize| ((head[at] - b'0') * 10 + (head[at + 1] - b'0')) as i8;
-        let year = i16::from(pair(0)) * 100 + i16::from(pair(2));
-        let second = DateTime::new(year, pair(5), pair(8), pair(11), pair(14), pair(17), 0).ok()?;
-        // A timestamp ends a day before the calendar does.
-        let seconds =
-            Offset::UTC.to_timestamp(second).map_or_else(|_| second.duration_since(EPOCH), |at| at.as_duration());
-        Some(Time { since_1970: SignedDuration::new(seconds.as_secs(), nanos), is_utc })
+        let pair = |at: usize| (head[at] - b'0') * 10 + (head[at + 1] - b'0');
+        let (hour, minute, second) = (i64::from(pair(11)), i64::from(pair(14)), i64::from(pair(17)));
+        let midnight =
+            midnight([pair(0), pair(2), pair(5), pair(8)]).filter(|_| hour < 24 && minute.max(second) < 60)?;
+        Some(Time { since_1970: SignedDuration::new(midnight + hour * 3600 + minute * 60 + second, nanos), is_utc })
+    }
+}
+
+/// When a day begins, in seconds since 1970. Neighbouring events mostly share it.
+#[inline]
+fn midnight(digits @ [century, year, month, day]: [u8; 4]) -> Option<i64> {
+    thread_local!(static LAST: Cell<([u8; 4], i64)> = const { Cell::new(([19, 70, 1, 1], 0)) });
+    if LAST.get().0 != digits {
+        let day = Date::new(i16::from(century) * 100 + i16::from(year), month as i8, day as i8).ok()?;
+        LAST.set((digits, day.duration_since(EPOCH.date()).as_secs()));
+    }
+    Some(LAST.get().1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::tests::seeded(500))]
+
+        #[test]
+        fn the_quick_way_agrees_with_the_library(
+            text in r"(0000|1969|2024|9999)-[01][0-3]-[0-3][019]T[0-2][034]:[056]0:[05]9(\.[0-9]{1,9})?",
+        ) {
+            prop_assert_eq!(Time::from_plain_iso(&text).map(Time::civil), text.parse().ok());
+        }
     }
 }

@@ -86,6 +86,10 @@ impl Lines {
     pub(super) fn push(&mut self, event: &Event<'_>, format: LineFormat, gzip: Option<Level>) {
         format.write(event, &mut self.text);
         self.events += 1;
+        // Text that has got this far will probably fill a block, and is better not moved on its way there.
+        if self.text.len() > gzip::MIN_BLOCK_BYTES && self.text.capacity() < gzip::FULL_BLOCK_BYTES {
+            self.text.reserve_exact(gzip::FULL_BLOCK_BYTES);
+        }
         // Fields that are added to each event can make a chunk's output many times its size.
         self.compress_from(gzip::FULL_BLOCK_BYTES, gzip);
     }

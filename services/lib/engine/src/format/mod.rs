@@ -70,13 +70,15 @@ impl Format {
         !matches!(self, Format::Lines { format: LineFormat::Raw, .. })
     }
 
-    pub fn encoder(&self) -> Encoder<'_> {
+    pub fn encoder(&self, records: usize) -> Encoder<'_> {
         match self {
             &Format::Lines { format, gzip } => Encoder::Lines { format, gzip, batches: Vec::new() },
             Format::Pinned(schema, pins) => {
                 Encoder::Pinned { filler: PinnedFiller::new(schema, pins), tables: Vec::new() }
             }
-            Format::Parquet(schema) => Encoder::Parquet { filler: TableFiller::new(schema), tables: Vec::new() },
+            Format::Parquet(schema) => {
+                Encoder::Parquet { filler: TableFiller::new(schema, records), tables: Vec::new() }
+            }
         }
     }
 

@@ -33,7 +33,27 @@ pub enum Cell<'a> {
     Time(Time),
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
+    #[inline(always)]
+    pub(crate) fn integer(self) -> Option<i64> {
+        if let Cell::Int(value) = self { Some(value) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn double(self) -> Option<f64> {
+        if let Cell::Double(value) = self { Some(value) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn text(self) -> Option<&'a str> {
+        if let Cell::Text(value) = self { Some(value) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn timestamp(self) -> Option<Time> {
+        if let Cell::Time(value) = self { Some(value) } else { None }
+    }
+
     /// A timestamp in UTC, or else without a zone.
     pub fn time(civil: DateTime, is_utc: bool) -> Self {
         Cell::Time(Time { since_1970: civil.duration_since(EPOCH), is_utc })

@@ -68,6 +68,5 @@ fn has_time(text: &str) -> bool {
 
 #[inline]
 fn milliseconds(cell: Cell<'_>) -> Option<Option<i64>> {
-    let Cell::Time(time) = cell else { return None };
-    time.ordinary_ms().map(Some)
+    cell.timestamp()?.ordinary_ms().map(Some)
 }

@@ -8,6 +8,7 @@ mod dating;
 mod tests;
 
 use std::collections::HashSet;
+use std::iter::StepBy;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -193,6 +194,13 @@ impl Rows {
     pub(crate) fn cells_of(&self, row: usize) -> Range<usize> {
         let width = self.shape.names.len();
         row * width..(row + 1) * width
+    }
+
+    /// The numbers of a cell and of those below it, `count` in all.
+    #[inline(always)]
+    pub(crate) fn down_from(&self, index: usize, count: usize) -> StepBy<Range<usize>> {
+        let width = self.shape.names.len();
+        (index..index + count * width).step_by(width)
     }
 
     #[inline(always)]

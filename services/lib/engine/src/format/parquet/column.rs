@@ -3,14 +3,14 @@
 //! A column has a slot for each value of its parent: each row, each object that is there, or each element.
 //! Nulls take no room, so sparse fields are cheap.
 
-use std::iter;
+use std::iter::{self, StepBy};
 use std::ops::Range;
 
 use super::kind::{Kind, MAX_MEMBERS};
 use super::number::{self, Number, fits_double};
 use super::typed::Typed;
 use crate::json::{self, Field, Key, Keys};
-use crate::rows::Cell;
+use crate::rows::{Cell, Rows};
 
 /// Arrays and objects nested deeper than this are kept as JSON.
 const MAX_DEPTH: u8 = 8;
@@ -96,18 +96,34 @@ impl Column {
         self.fill(slot);
     }
 
-    /// Sets a row's slot as the cell's JSON would. A column that already has the cell's type needs no JSON for that.
+    /// Sets slots from `slot` on as the JSON of these cells would. A column that already has a cell's type needs no JSON
+    /// for that.
     #[inline(always)]
-    pub fn push_cell(&mut self, slot: u32, cell: Cell<'_>) {
-        match (&mut self.values, cell) {
-            (_, Cell::Null) => return,
-            (Values::Int(values), Cell::Int(integer)) => values.push(integer),
-            (Values::Float(values), Cell::Double(float)) => values.push(float),
-            (Values::Text(strings), Cell::Text(text)) => strings.push(text.as_bytes()),
-            (Values::Typed(typed), Cell::Time(time)) if let Some(ticks) = typed.ticks(time) => typed.units.push(ticks),
-            _ => return self.push_as_json(slot, cell),
+    pub fn push_cells(&mut self, mut slot: u32, rows: &Rows, mut indices: StepBy<Range<usize>>) {
+        while indices.len() > 0 {
+            // Each type has a loop of its own, for as long as the cells keep to it.
+            let cells = indices.clone().map(|index| rows.cell(index));
+            let count = match &mut self.values {
+                Values::Int(values) => counted(cells.map_while(Cell::integer), |integer| values.push(integer)),
+                Values::Float(values) => counted(cells.map_while(Cell::double), |float| values.push(float)),
+                Values::Text(strings) => counted(cells.map_while(Cell::text), |text| strings.push(text.as_bytes())),
+                Values::Typed(typed) => {
+                    let declared = typed.declared;
+                    counted(cells.map_while(|cell| declared.ticks(cell.timestamp()?)), |ticks| typed.units.push(ticks))
+                }
+                _ => 0,
+            };
+            if count > 0 {
+                self.fill(slot);
+                slot += count as u32;
+                self.end = slot;
+            }
+            match indices.nth(count).map(|index| rows.cell(index)) {
+                None | Some(Cell::Null) => {}
+                Some(cell) => self.push_as_json(slot, cell),
+            }
+            slot += 1;
         }
-        self.fill(slot);
     }
 
     #[inline(never)]
@@ -163,6 +179,16 @@ impl Column {
         };
         size_of::<Column>() + size_of_val(&self.gaps[..]) + values
     }
+}
+
+#[inline(always)]
+fn counted<T>(items: impl Iterator<Item = T>, mut take: impl FnMut(T)) -> usize {
+    let mut count = 0;
+    for item in items {
+        take(item);
+        count += 1;
+    }
+    count
 }
 
 impl Values {

@@ -12,6 +12,8 @@ use crate::json::{self, Field, Key};
 use crate::lake::{MAX_COLUMNS, OVERFLOW};
 use crate::rows::Alike;
 
+/// So many rows stay in the cache while each of their columns has its turn, and show how much room the others need.
+const BLOCK: usize = 128;
 const LARGE_TABLE_BYTES: usize = 256 << 10;
 
 /// What a job has learnt of one destination's columns. Sharing it keeps the files' schemas alike.
@@ -103,11 +105,13 @@ pub(crate) struct TableFiller<'a> {
     schema: &'a Schema,
     /// By the event's key.
     places: Vec<Place>,
+    /// How many the chunk has.
+    records: usize,
 }
 
 impl<'a> TableFiller<'a> {
-    pub fn new(schema: &'a Schema) -> Self {
-        TableFiller { schema, places: Vec::new() }
+    pub fn new(schema: &'a Schema, records: usize) -> Self {
+        TableFiller { schema, places: Vec::new(), records }
     }
 
     /// `number` tells the chunk's tables apart.
@@ -121,8 +125,6 @@ impl<'a> TableFiller<'a> {
 
     #[inline(never)]
     fn push_alike(&mut self, event: &Event<'_>, alike: &Alike<'_>, table: &mut Table, number: usize) {
-        /// So many rows stay in the cache while each of their columns has its turn.
-        const BLOCK: usize = 128;
         let count = alike.rows.count();
         for start in (0..count).step_by(BLOCK) {
             self.push_rows(
@@ -133,9 +135,6 @@ impl<'a> TableFiller<'a> {
                 #[inline(always)]
                 |key, first, row| alike.value(key, first, start + row),
             );
-            if table.0.count as usize == BLOCK {
-                table.reserve_times(count / BLOCK * 9 / 8 + 1);
-            }
         }
     }
 
@@ -163,11 +162,11 @@ impl<'a> TableFiller<'a> {
                     },
                 };
                 let column = &mut table.0.members[column.index()];
+                if let Held::Cell(rows, index) = value(key, first, 0) {
+                    return column.push_cells(first_slot, rows, rows.down_from(index, count));
+                }
                 for row in 0..count {
-                    match value(key, first, row) {
-                        Held::Field(field) => column.push(first_slot + row as u32, field, 0),
-                        Held::Cell(rows, index) => column.push_cell(first_slot + row as u32, rows.cell(index)),
-                    }
+                    column.push(first_slot + row as u32, value(key, first, row).field(), 0);
                 }
             },
         );
@@ -177,6 +176,9 @@ impl<'a> TableFiller<'a> {
             table.0.members[column.index()].push(first_slot + row as u32, Field::Json(&object), 0);
         }
         table.0.count += count as u32;
+        if table.0.count as usize == BLOCK && number == 0 {
+            table.reserve_times(self.records / BLOCK * 9 / 8 + 1);
+        }
     }
 
     #[inline(never)]

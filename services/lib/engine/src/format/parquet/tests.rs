@@ -101,7 +101,7 @@ fn write_row_groups(groups: &[Vec<Value>]) -> Folder {
     for records in groups {
         let text = lines(records.clone());
         let (mut event, mut filler, mut table) =
-            (crate::event::Event::new(), TableFiller::new(&schema), Table::default());
+            (crate::event::Event::new(), TableFiller::new(&schema, 0), Table::default());
         for line in text.lines() {
             event.start_json(line);
             event.remove(crate::event::RAW);

@@ -49,6 +49,18 @@ impl Declared {
         (self.of == other.of && whole + scale <= DECIMAL_DIGITS).then_some(Declared { whole, scale, ..self })
     }
 
+    /// The units of `time`, if the type holds it exactly.
+    #[inline]
+    pub fn ticks(self, Time { since_1970: since, is_utc }: Time) -> Option<i128> {
+        let ticks = match self.of {
+            DeclaredType::Timestamp { zoned, .. } if zoned != is_utc => return None,
+            DeclaredType::Timestamp { nanos: true, .. } => since.as_nanos(),
+            DeclaredType::Timestamp { .. } if since.subsec_nanos() % 1000 == 0 => since.as_micros(),
+            _ => return None,
+        };
+        i64::try_from(ticks).is_ok().then_some(ticks)
+    }
+
     /// Its entry in a file's schema.
     pub fn field(self, name: &str) -> parquet::errors::Result<Type> {
         let of = |physical, logical| Type::primitive_type_builder(name, physical).with_logical_type(Some(logical));
@@ -92,7 +104,7 @@ impl Typed {
     fn push(&mut self, value: Field<'_>) -> bool {
         let units = match (self.declared.of, value) {
             (DeclaredType::Timestamp { .. }, Field::Quoted(text)) => {
-                read_time(json::unquote(text)).and_then(|time| self.ticks(time))
+                read_time(json::unquote(text)).and_then(|time| self.declared.ticks(time))
             }
             (DeclaredType::Date, Field::Quoted(text)) => days(json::unquote(text)),
             (DeclaredType::Decimal, Field::Json(number)) => self.scaled(number),
@@ -101,18 +113,6 @@ impl Typed {
         };
         self.units.extend(units);
         units.is_some()
-    }
-
-    /// The units of `time`, if the type holds it exactly.
-    #[inline]
-    pub fn ticks(&self, Time { since_1970: since, is_utc }: Time) -> Option<i128> {
-        let ticks = match self.declared.of {
-            DeclaredType::Timestamp { zoned, .. } if zoned != is_utc => return None,
-            DeclaredType::Timestamp { nanos: true, .. } => since.as_nanos(),
-            DeclaredType::Timestamp { .. } if since.subsec_nanos() % 1000 == 0 => since.as_micros(),
-            _ => return None,
-        };
-        i64::try_from(ticks).is_ok().then_some(ticks)
     }
 
     fn scaled(&mut self, number: &str) -> Option<i128> {

@@ -73,14 +73,11 @@ impl Postgres {
         let (mut is_first, mut scratch) = (true, Vec::new());
         columns.begin(rows).await?;
         while let Some(message) = messages.try_next().await.map_err(failure)? {
-            let garbled = || halt("the server's reply to COPY is garbled");
-            let mut row = if mem::take(&mut is_first) { after_header(&message).ok_or_else(garbled)? } else { &message };
-            if take(&mut row).map(i16::from_be_bytes).ok_or_else(garbled)? == END_OF_ROWS {
+            let row = if mem::take(&mut is_first) { after_header(&message).ok_or_else(garbled)? } else { &message };
+            if row == END_OF_ROWS {
                 continue;
             }
-            for index in 0..columns.0.len() {
-                columns.put(index, take_value(&mut row).ok_or_else(garbled)?, true, &mut scratch, rows)?;
-            }
+            columns.put_copied(row, &mut scratch, rows)?;
             if rows.end_row()? {
                 rows.send().await;
             }
@@ -90,7 +87,11 @@ impl Postgres {
 }
 
 /// In binary `COPY`, each message is a row: its number of values, or this, and then each value after its length.
-const END_OF_ROWS: i16 = -1;
+const END_OF_ROWS: [u8; 2] = (-1_i16).to_be_bytes();
+
+fn garbled() -> Failure {
+    halt("the server's reply to COPY is garbled")
+}
 
 #[inline(always)]
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
@@ -122,6 +123,16 @@ impl Columns {
 
     async fn begin(&self, rows: &mut Batcher) -> Result<(), Failure> {
         rows.begin(self.0.iter().map(|(name, of)| (name.as_str(), of.declared())).collect()).await
+    }
+
+    /// Apart from the future that calls it, so that its place in the row stays in a register.
+    #[inline(never)]
+    fn put_copied(&self, mut row: &[u8], scratch: &mut Vec<u8>, rows: &mut Batcher) -> Result<(), Failure> {
+        take::<2>(&mut row).ok_or_else(garbled)?;
+        for index in 0..self.0.len() {
+            self.put(index, take_value(&mut row).ok_or_else(garbled)?, true, scratch, rows)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
