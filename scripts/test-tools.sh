@@ -90,6 +90,9 @@ for wanted; do
     ln -sf "../conda/${package%=*}/bin/$program" "$tools/bin/$program"
 done
 
+# The shell remembers where it found a Node.js that was too old.
+hash -r
+
 # The programs from npm, as PROGRAM:PACKAGE@VERSION. Each is installed again when its version here changes.
 for wanted in azurite-blob:azurite@3.38.0 tsc:typescript@7.1.2 oxlint:oxlint@1.101.0; do
     program=${wanted%:*} package=${wanted#*:}
