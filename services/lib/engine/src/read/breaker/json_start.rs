@@ -17,7 +17,7 @@ pub enum Validity {
 pub fn validate(json: &[u8]) -> Validity {
     use JsonErrorType::{EofWhileParsingList, EofWhileParsingObject, EofWhileParsingString, EofWhileParsingValue};
     let mut parser = Jiter::new(json).with_allow_inf_nan();
-    match parser.next_skip().map_err(|error| error.error_type) {
+    match parser.next_skip().map_err(|error| error.into_parts().error_type) {
         Ok(()) => Validity::Whole(parser.current_index()),
         Err(JiterErrorType::JsonError(
             EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue,
