@@ -1,8 +1,10 @@
 //! Completes, aborts and sweeps multipart uploads.
 
 use aws_sdk_s3::Client;
+use aws_sdk_s3::config::http::HttpRequest;
 use aws_sdk_s3::error::ProvideErrorMetadata;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use http::header::CONTENT_LENGTH;
 
 use super::Bucket;
 use super::errors::{NOT_IMPLEMENTED, PRECONDITION_FAILED, failed, status};
@@ -12,6 +14,8 @@ use crate::{Error, Result};
 
 /// The metadata entry that holds [`StagedUpload::mark`].
 pub const MARK: &str = "trawl-upload";
+/// Twice what Go's XML decoder reads ahead.
+const PADDING: [u8; 8192] = [b' '; _];
 
 pub fn url(upload: &StagedUpload) -> String {
     format!("s3://{}/{}", upload.bucket, upload.key)
@@ -23,23 +27,36 @@ pub async fn complete(client: &Client, upload: &StagedUpload) -> Result<()> {
     let request = client.complete_multipart_upload().bucket(&upload.bucket).key(&upload.key);
     let request = request.upload_id(&upload.upload_id);
     let request = request.multipart_upload(CompletedMultipartUpload::builder().set_parts(Some(parts)).build());
-    let mut answer = request.clone().if_none_match("*").send().await;
+    let mut answer = request.clone().if_none_match("*").customize().mutate_request(pad).send().await;
     // A service without conditional writes gets a look first instead.
     if answer.as_ref().is_err_and(|error| status(error) == Some(NOT_IMPLEMENTED)) {
         if is_published(client, upload).await? {
             return Ok(());
         }
-        answer = request.send().await;
+        answer = request.customize().mutate_request(pad).send().await;
     }
     match answer {
         Ok(_) => Ok(()),
-        Err(error) if matches!(status(&error), Some(404 | PRECONDITION_FAILED)) => {
+        Err(error)
+            if matches!(status(&error), Some(404 | PRECONDITION_FAILED)) || error.code() == Some("InvalidPart") =>
+        {
             let lost =
                 || Error::permanent(format!("cannot publish {}: it is neither staged nor published", url(upload)));
             is_published(client, upload).await?.ok_or_else(lost)
         }
         Err(error) => Err(failed("publish", &url(upload), &error)),
     }
+}
+
+/// Ends the body with white space, so that MinIO finishes a completion whose caller dies or is cut off.
+///
+/// It forgets the parts before it moves them into place, and gives up between the two if the connection has closed,
+/// which destroys the upload. Its HTTP server watches for that only once a body has been read to the end, and its
+/// XML decoder stops at the closing tag.
+fn pad(request: &mut HttpRequest) {
+    let body = [request.body().bytes().expect("the SDK writes the list of parts in memory"), &PADDING].concat();
+    request.headers_mut().insert(CONTENT_LENGTH, body.len().to_string());
+    *request.body_mut() = body.into();
 }
 
 /// Fails if the key holds some other object.

@@ -1,6 +1,7 @@
 //! S3 behind a bad connection, and the answers of AWS that MinIO never gives.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy};
 use tokio::net::{TcpListener, TcpStream};
@@ -84,6 +85,37 @@ async fn a_cancelled_read_fails_instead_of_ending() {
     let reader = proxied.open("a").await.unwrap();
     drop(reader.cancel_on_drop());
     assert!(read_to_end(reader).await.is_err());
+}
+
+#[tokio::test]
+async fn a_publication_whose_caller_dies_at_any_moment_can_be_repeated() {
+    let options = minio_options();
+    let direct = Store::s3(options.clone()).unwrap();
+    let (listener, proxied) = listen(options).await;
+    for delay in (0..60).map(|step| Duration::from_micros(step * 50)) {
+        let serial = format!("1-{}", delay.as_micros()).leak();
+        let staged = [stage(&direct, file_name("", "t", serial), b"events").await];
+        let forward_and_die = async {
+            let mut request = BufReader::new(listener.accept().await.unwrap().0);
+            let mut head = String::new();
+            while request.read_line(&mut head).await.unwrap() > 2 {}
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+            let mut server = TcpStream::connect(("127.0.0.1", MINIO.port())).await.unwrap();
+            let mut whole = AsyncReadExt::chain(head.as_bytes(), request.take(length.parse().unwrap()));
+            copy(&mut whole, &mut server).await.unwrap();
+            // Tokio's timer counts whole milliseconds.
+            std::thread::sleep(delay);
+            // MinIO sees what a death would show it, and closes its own end when it has done all that it will.
+            server.shutdown().await.unwrap();
+            copy(&mut server, &mut tokio::io::sink()).await.unwrap();
+        };
+        tokio::select! {
+            _ = proxied.publish(&staged) => panic!("the proxy gives no answer"),
+            () = forward_and_die => {}
+        }
+        direct.publish(&staged).await.unwrap();
+    }
+    assert_eq!(visible(&direct).await.len(), 60);
 }
 
 #[tokio::test]
