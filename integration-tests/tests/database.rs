@@ -19,14 +19,17 @@ fn state(trawl: &Trawl) -> Value {
     serde_json::from_str(&trawl.call(&["state", "get", "case"]).stdout).unwrap_or(json!({}))
 }
 
+/// Several batches' worth. The query fails at the row for which `divisor` is zero.
+fn wide_rows(postgres: &Postgres, divisor: &str) -> [Value; 2] {
+    let numbers = "SELECT generate_series(1, 3000) AS id ORDER BY 1 OFFSET 0";
+    let query = format!("SELECT id, repeat('x', 2000) AS pad, 1 / {divisor} AS n FROM ({numbers}) AS numbers");
+    tracked(&postgres.url(), json!({"query": query}))
+}
+
 #[test]
 fn a_read_that_fails_and_crashes_half_way_resumes_with_each_row_once() {
     let (mut trawl, postgres) = (trawl(), Postgres::start());
-    let rows = |divisor: &str| {
-        let numbers = "SELECT generate_series(1, 3000) AS id ORDER BY 1 OFFSET 0";
-        let query = format!("SELECT id, repeat('x', 2000) AS pad, 1 / {divisor} AS n FROM ({numbers}) AS numbers");
-        tracked(&postgres.url(), json!({"query": query}))
-    };
+    let rows = |divisor| wide_rows(&postgres, divisor);
     trawl.set_env("FAILPOINTS", "checkpointed=return");
     trawl.run(&rows("(id - 2900)"), &[]).exits(137);
     trawl.env.remove("FAILPOINTS");
@@ -35,6 +38,19 @@ fn a_read_that_fails_and_crashes_half_way_resumes_with_each_row_once() {
     assert_eq!(state(&trawl), json!({}));
 
     trawl.run(&rows("1"), &[]).exits(0);
+    assert_eq!(ids(&trawl.events("out")), Vec::from_iter(1..=3000));
+    assert_eq!(state(&trawl), json!({"id": {"value": 3000}}));
+}
+
+#[test]
+fn the_run_after_a_cancelled_one_delivers_only_the_rest() {
+    let (trawl, postgres) = (trawl(), Postgres::start());
+    trawl.run(&wide_rows(&postgres, "(id - 2900)"), &[]).exits(1).says("division by zero");
+    assert!((1..2900).contains(&trawl.events("out").len()));
+    trawl.call(&["job", "cancel", trawl.jobs()[0]["id"].as_str().unwrap()]).exits(0);
+    assert_eq!(state(&trawl), json!({}));
+
+    trawl.run(&wide_rows(&postgres, "1"), &[]).exits(0);
     assert_eq!(ids(&trawl.events("out")), Vec::from_iter(1..=3000));
     assert_eq!(state(&trawl), json!({"id": {"value": 3000}}));
 }

@@ -58,12 +58,13 @@ async fn next_memory(coordinator: &Coordinator, record: &JobRecord) -> Result<Me
     let frozen = Memory { state, fingerprints: frozen };
     let conf = &collector.schedule.run.state_tracking;
     if let Some(column) = collector.tracking_column() {
-        if !record.moves_state() {
+        let has_delivered = job.counters.is_some_and(|counters| counters.events_read > 0);
+        if !(record.moves_state() || record.leaves_fingerprints() && has_delivered) {
             return Ok(Memory { fingerprints: Vec::new(), ..frozen });
         }
         let mut merge = ColumnMerge::new(column, conf.lookback, frozen).map_err(Status::invalid_argument)?;
         each_share(coordinator, &job.id, |share, _| merge.add(share)).await?;
-        return Ok(merge.finish());
+        return Ok(if record.moves_state() { merge.finish() } else { merge.cancel() });
     }
     let mut merge = Merge::new(conf, &env, frozen).map_err(Status::invalid_argument)?;
     each_share(coordinator, &job.id, |share, finished| {

@@ -159,7 +159,9 @@ impl Source for DatabaseSource {
         match (Slice::from_fields(&item.fields)?, &self.tracking) {
             (Slice::Empty, _) => Ok(()),
             (slice, Some(tracking)) => tracking.collect(self, &slice, cursor, feed, log).await,
-            (slice, None) => self.deliver_all(slice.narrow(Select::of(self.statement(None)?)), feed).await.map(drop),
+            (slice, None) => {
+                self.deliver_all(Select::of(self.statement(None)?).within(slice.span()), feed).await.map(drop)
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The user's query inside one of Trawl's, which narrows and orders it. Values are always parameters.
 
-use trawl_engine::tracking::column::Key;
+use trawl_engine::tracking::column::{Ahead, Key, Span};
 use trawl_model::config::DatabaseType;
 
 use super::statement::Statement;
@@ -13,6 +13,24 @@ pub enum Test {
     UpToOrNull(Key),
     Null,
     NotNull,
+}
+
+impl Test {
+    /// Adds its parameter to `keys`.
+    fn to_sql<'a>(&'a self, name: &str, spelling: &impl Spelling, keys: &mut Vec<&'a Key>) -> String {
+        let column = spelling.column(name);
+        let mut bind = |key| {
+            keys.push(key);
+            spelling.parameter(keys.len(), name, key)
+        };
+        match self {
+            Test::Above(key) => format!("{column} > {}", bind(key)),
+            Test::UpTo(key) => format!("{column} <= {}", bind(key)),
+            Test::UpToOrNull(key) => format!("{column} <= {} OR {column} IS NULL", bind(key)),
+            Test::Null => format!("{column} IS NULL"),
+            Test::NotNull => format!("{column} IS NOT NULL"),
+        }
+    }
 }
 
 /// How a database spells the parts of Trawl's query, in which the user's is named `q`.
@@ -31,7 +49,8 @@ pub trait Spelling {
 #[derive(Clone)]
 pub struct Select {
     pub statement: Statement,
-    tests: Vec<(String, Test)>,
+    /// A row must pass one test of each list.
+    tests: Vec<Vec<(String, Test)>>,
     /// The column whose value the reader wants to know of each row.
     pub key_column: Option<String>,
     direction: Option<&'static str>,
@@ -45,7 +64,24 @@ impl Select {
     }
 
     pub fn with(mut self, column: &str, test: Option<Test>) -> Select {
-        self.tests.extend(test.map(|test| (column.to_owned(), test)));
+        self.tests.extend(test.map(|test| vec![(column.to_owned(), test)]));
+        self
+    }
+
+    pub fn within(self, span: Option<&Span>) -> Select {
+        let Some(Span { column, above, up_to }) = span else { return self };
+        let upper = if above.is_none() { Test::UpToOrNull } else { Test::UpTo };
+        self.with(column, above.clone().map(Test::Above)).with(column, up_to.clone().map(upper))
+    }
+
+    /// Leaves out the rows that a cancelled job delivered, as it tracked `column`.
+    pub fn without(mut self, column: &str, Ahead { span, through }: &Ahead) -> Select {
+        let mut ways = vec![(column.to_owned(), Test::Above(through.clone()))];
+        if let Some(Span { column, above, up_to }) = span {
+            let outside = [above.clone().map(Test::UpToOrNull), up_to.clone().map(Test::Above)];
+            ways.extend(outside.into_iter().flatten().map(|test| (column.clone(), test)));
+        }
+        self.tests.push(ways);
         self
     }
 
@@ -71,20 +107,9 @@ impl Select {
         }
         let ((before, query), (list, names)) = (self.statement.as_subquery(), lists.unwrap_or(("*".into(), "".into())));
         let (mut sql, mut keys) = (format!("{before} SELECT {list} FROM ({query}) AS q{names}"), Vec::new());
-        for (index, (name, test)) in self.tests.iter().enumerate() {
-            let column = spelling.column(name);
-            let mut bind = |key| {
-                keys.push(key);
-                spelling.parameter(keys.len(), name, key)
-            };
-            sql += if index == 0 { " WHERE " } else { " AND " };
-            sql += &match test {
-                Test::Above(key) => format!("{column} > {}", bind(key)),
-                Test::UpTo(key) => format!("{column} <= {}", bind(key)),
-                Test::UpToOrNull(key) => format!("({column} <= {} OR {column} IS NULL)", bind(key)),
-                Test::Null => format!("{column} IS NULL"),
-                Test::NotNull => format!("{column} IS NOT NULL"),
-            };
+        for (index, ways) in self.tests.iter().enumerate() {
+            let ways: Vec<_> = ways.iter().map(|(name, test)| test.to_sql(name, spelling, &mut keys)).collect();
+            sql += &format!(" {} ({})", if index == 0 { "WHERE" } else { "AND" }, ways.join(" OR "));
         }
         if let Some((name, direction)) = self.key_column.as_ref().zip(self.direction) {
             sql += &format!(" ORDER BY {} {direction}", spelling.column(name));

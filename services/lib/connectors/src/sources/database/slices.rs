@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use trawl_engine::tracking::column::Key;
+use trawl_engine::tracking::column::{Key, Span};
 use trawl_expr::Map;
 use trawl_model::LogLevel;
 
@@ -17,11 +17,10 @@ use crate::{Failure, Log};
 #[serde(tag = "rows", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Slice {
     All,
-    /// The first range also has the rows without a value, and the outer ends are open.
+    /// The outer ends of the first and the last are open.
     Range {
-        column: String,
-        above: Option<Key>,
-        up_to: Option<Key>,
+        #[serde(flatten)]
+        span: Span,
         /// The tracking column's highest value when the ranges were made. Tasks run at different times, and
         /// none may carry the state past what another has seen.
         until: Option<Key>,
@@ -41,11 +40,8 @@ impl Slice {
         Slice::deserialize(Value::Object(fields.clone())).map_err(halt)
     }
 
-    /// Keeps `select` to this slice's range of the partition column.
-    pub fn narrow(&self, select: Select) -> Select {
-        let Slice::Range { column, above, up_to, .. } = self else { return select };
-        let upper = if above.is_none() { Test::UpToOrNull } else { Test::UpTo };
-        select.with(column, above.clone().map(Test::Above)).with(column, up_to.clone().map(upper))
+    pub fn span(&self) -> Option<&Span> {
+        if let Slice::Range { span, .. } = self { Some(span) } else { None }
     }
 }
 
@@ -73,7 +69,7 @@ pub async fn plan(source: &DatabaseSource, log: &dyn Log) -> Result<Vec<Slice>, 
         let mut above = None;
         for up_to in cuts.into_iter().flatten().map(Some).chain([None]) {
             let above = std::mem::replace(&mut above, up_to.clone());
-            slices.push(Slice::Range { column: column.clone(), above, up_to, until: until.clone() });
+            slices.push(Slice::Range { span: Span { column: column.clone(), above, up_to }, until: until.clone() });
         }
     }
     slices.resize(count, Slice::Empty);

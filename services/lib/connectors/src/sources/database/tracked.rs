@@ -116,12 +116,15 @@ impl Attempt<'_> {
     /// A limit becomes a bound on the value, so that it never parts rows that share one.
     async fn new_rows(&mut self, slice: &Slice) -> Result<(), Failure> {
         let (select, limit) = self.above(self.share.summary.value.as_ref().or(self.saved.value.as_ref()))?;
+        let select = self.saved.ahead.iter().fold(select, |select, ahead| select.without(self.column, ahead));
         let until = match (slice, limit) {
             (Slice::Range { until, .. }, _) => until.clone(),
             (_, Some(limit)) => self.source.key_of(select.clone().ranked(self.column, limit)).await?,
             _ => None,
         };
-        let select = slice.narrow(select).with(self.column, until.map(Test::UpTo)).rising(self.column);
+        let until = until.and_then(|until| self.saved.furthest_ahead().max(Some(until)));
+        self.share.summary.span = slice.span().cloned();
+        let select = select.within(slice.span()).with(self.column, until.map(Test::UpTo)).rising(self.column);
         let (mut reading, mut is_first) = (self.source.start(select).await?, true);
         while let Some(mut batch) = reading.next().await? {
             if mem::take(&mut is_first) && batch.has_local_key {
@@ -143,6 +146,7 @@ impl Attempt<'_> {
             let note = format!("some rows have no `{}`: only the first run collects such rows", self.column);
             self.log.write(LogLevel::Warn, &note);
         }
+        self.share.summary.has_read_nulls = true;
         Ok(())
     }
 

@@ -26,13 +26,41 @@ pub struct Saved {
     pub stretch: Stretch,
     /// Whether the rows that have no value have had their one turn.
     pub has_read_nulls: bool,
+    /// What cancelled jobs have delivered above `value`.
+    pub ahead: Vec<Ahead>,
+}
+
+/// Some of the values of a partition column. One that has no lower end also has the rows without a value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Span {
+    /// The partition column.
+    pub column: String,
+    /// Its lower end, which it does not include.
+    pub above: Option<Key>,
+    /// Its upper end.
+    pub up_to: Option<Key>,
+}
+
+/// The rows that one task of a cancelled job delivered.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ahead {
+    /// `None` if the task had all the rows.
+    pub span: Option<Span>,
+    /// The greatest value in the tracking column.
+    pub through: Key,
 }
 
 /// Stored ahead of the rows of the stretch.
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct SavedHeader {
     column: String,
     value: Option<Key>,
+    #[serde(default)]
+    owes_nulls: bool,
+    #[serde(default)]
+    ahead: Vec<Ahead>,
 }
 
 impl Saved {
@@ -47,10 +75,25 @@ impl Saved {
         let stored = (!memory.fingerprints.is_empty()).then(|| Stretch::read::<SavedHeader>(&memory.fingerprints));
         Ok(match stored.transpose()? {
             Some((header, stretch)) if header.column == column && header.value == value => {
-                Saved { value, stretch, has_read_nulls: true }
+                Saved { value, stretch, has_read_nulls: !header.owes_nulls, ahead: header.ahead }
             }
-            _ => Saved { stretch: Stretch::above(value.clone()), has_read_nulls: value.is_some(), value },
+            _ => Saved {
+                stretch: Stretch::above(value.clone()),
+                has_read_nulls: value.is_some(),
+                value,
+                ahead: Vec::new(),
+            },
         })
+    }
+
+    /// The greatest value that a cancelled job has delivered. The next job reads at least so far.
+    pub fn furthest_ahead(&self) -> Option<Key> {
+        self.ahead.iter().map(|ahead| &ahead.through).max().cloned()
+    }
+
+    fn into_bytes(self, column: String) -> Vec<u8> {
+        let Saved { value, stretch, has_read_nulls, ahead } = self;
+        stretch.write(&SavedHeader { column, value, owes_nulls: !has_read_nulls, ahead })
     }
 }
 
@@ -73,6 +116,11 @@ pub struct ShareSummary {
     pub value: Option<Key>,
     /// When it began to look for late rows, in epoch seconds, once it has looked everywhere.
     pub looked_back_at: Option<u32>,
+    /// Its part of a split read.
+    pub span: Option<Span>,
+    /// Whether it has delivered the rows that have no value.
+    #[serde(default)]
+    pub has_read_nulls: bool,
 }
 
 impl ColumnShare {
@@ -96,8 +144,8 @@ pub struct ColumnMerge {
     lookback: Duration,
     state: Value,
     saved: Saved,
-    /// The greatest of the shares' values, which the database has found to be above the saved one.
-    value: Option<Key>,
+    /// How far each task came, which the database has found to be above the saved value.
+    reached: Vec<Ahead>,
     looked_back_at: Option<u32>,
 }
 
@@ -110,7 +158,7 @@ impl ColumnMerge {
             lookback,
             state: or_empty(frozen.state),
             saved,
-            value: None,
+            reached: Vec::new(),
             looked_back_at: None,
         })
     }
@@ -118,7 +166,8 @@ impl ColumnMerge {
     /// Adds a task's last share. One that is unfinished counts too: a share covers only what was delivered.
     pub fn add(&mut self, share: &[u8]) -> Result<(), String> {
         let ColumnShare { summary, delivered } = ColumnShare::from_bytes(&self.column, share)?;
-        self.value = self.value.take().max(summary.value);
+        self.reached.extend(summary.value.map(|through| Ahead { span: summary.span, through }));
+        self.saved.has_read_nulls |= summary.has_read_nulls;
         self.looked_back_at = self.looked_back_at.max(summary.looked_back_at);
         self.saved.stretch.join(delivered);
         Ok(())
@@ -126,7 +175,10 @@ impl ColumnMerge {
 
     /// The memory to save.
     pub fn finish(self) -> Memory {
-        let ColumnMerge { column, lookback, mut state, saved, value, looked_back_at } = self;
+        let ColumnMerge { column, lookback, mut state, saved, reached, looked_back_at } = self;
+        // Nobody has looked for late rows among those of a cancelled job.
+        let looked_back_at = looked_back_at.filter(|_| saved.ahead.is_empty());
+        let value = reached.into_iter().map(|task| task.through).max().max(saved.furthest_ahead());
         let (value, mut stretch) = (value.or(saved.value), saved.stretch);
         if let Some(value) = &value {
             stretch.forget_settled(value, lookback, looked_back_at);
@@ -135,6 +187,13 @@ impl ColumnMerge {
             }
             state[&column] = json!({"value": value.to_json()});
         }
-        Memory { state, fingerprints: stretch.write(&SavedHeader { column, value }) }
+        let saved = Saved { value, stretch, has_read_nulls: true, ahead: Vec::new() };
+        Memory { state, fingerprints: saved.into_bytes(column) }
+    }
+
+    /// The memory of a cancelled job: the state stays, and the next job leaves out what this one delivered.
+    pub fn cancel(mut self) -> Memory {
+        self.saved.ahead.extend(self.reached);
+        Memory { state: self.state, fingerprints: self.saved.into_bytes(self.column) }
     }
 }

@@ -262,7 +262,7 @@ mod tests {
         let (sql, _) = Select::of(statement).ranked("i]d", 5).to_sql(&Brackets);
         assert_eq!(
             sql.split_whitespace().collect::<Vec<_>>().join(" "),
-            "WITH a AS (SELECT * FROM t) SELECT * FROM (SELECT * FROM a) AS q WHERE q.[i]]d] IS NOT NULL \
+            "WITH a AS (SELECT * FROM t) SELECT * FROM (SELECT * FROM a) AS q WHERE (q.[i]]d] IS NOT NULL) \
              ORDER BY q.[i]]d] ASC OFFSET 4 ROWS FETCH NEXT 1 ROWS ONLY"
         );
     }

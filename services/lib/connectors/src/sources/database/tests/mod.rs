@@ -8,6 +8,7 @@ mod values;
 use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -129,6 +130,22 @@ impl Case {
         self.memory = merge.map_or(self.memory.clone(), ColumnMerge::finish);
         self.log = job.log.0.lock().clone();
         Ok(rows)
+    }
+
+    /// Runs a job that is cancelled when each of its tasks has had so many parts.
+    async fn run_cancelled(&mut self, mut parts: impl FnMut() -> usize) -> Vec<Value> {
+        let (job, mut rows) = (self.job(), Vec::new());
+        let mut merge = ColumnMerge::new(self.column.unwrap(), Duration::ZERO, self.memory.clone()).unwrap();
+        for item in job.discover().await.unwrap() {
+            let mut task = Task { parts_left: parts(), ..Task::default() };
+            if let Err(failure) = job.source().await.collect(&item, None, &mut task, &job.log).await {
+                assert_eq!(failure.message, DIED);
+            }
+            merge.add(&task.share).unwrap();
+            rows.extend(task.rows.drain(..task.kept));
+        }
+        self.memory = merge.cancel();
+        rows
     }
 
     async fn rows(&mut self) -> Vec<Value> {

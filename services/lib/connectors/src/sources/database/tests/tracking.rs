@@ -69,6 +69,41 @@ async fn a_read_that_dies_resumes_between_values_with_each_row_once() {
 }
 
 #[tokio::test]
+async fn the_runs_after_cancelled_ones_deliver_only_the_rest() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for kind in ALL {
+        for partition_column in [None, Some("id"), Some("p")] {
+            let query = "SELECT id, v, NULLIF(id % 50, 7) AS p FROM t";
+            let mut case = Case::numbered(kind, 3000, "NULLIF(n - n % 7, 0)").await.tracking("v", query);
+            let mut rows = Vec::new();
+            for partitions in [3, 4] {
+                if let Some(column) = partition_column {
+                    (case.conf["partitionColumn"], case.conf["partitions"]) = (column.into(), partitions.into());
+                }
+                rows.extend(case.run_cancelled(|| random.usize(..4)).await);
+                assert_eq!(case.memory.state, json!({}));
+            }
+            assert!((1..3000).contains(&rows.len()), "{} rows came before the last run", rows.len());
+            case.conf["query"] = format!("{query} LIMIT 100").into();
+            rows.extend(case.rows().await);
+            case.conf["query"] = query.into();
+            rows.extend(case.rows().await);
+            assert_eq!(ids(&rows), up_to(3000), "{kind:?}, split by {partition_column:?}");
+            assert_eq!((case.ids().await, &case.memory.state), (vec![], &json!({"v": {"value": 2996}})));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_commits_among_those_of_a_cancelled_job_is_delivered_once() {
+    let mut case = Case::new(Sqlite, "CREATE TABLE t (id bigint); INSERT INTO t VALUES (1), (3)").await;
+    case = case.tracking("id", NEW_ROWS);
+    assert_eq!(ids(&case.run_cancelled(|| usize::MAX).await), [1, 3]);
+    case.sql("INSERT INTO t VALUES (2), (4)").await;
+    assert_eq!([case.ids().await, case.ids().await, case.ids().await], [vec![4], vec![2], vec![]]);
+}
+
+#[tokio::test]
 async fn very_many_rows_of_one_value_arrive_once_and_leave_a_small_state() {
     let mut case = Case::numbered(Postgres, 100_500, "1").await.tracking("v", "SELECT * FROM t");
     assert_eq!(case.ids().await, up_to(100_500));
