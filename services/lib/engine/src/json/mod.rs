@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 pub(crate) use keys::{Key, Keys};
 pub(crate) use scan::{elements, value};
-pub(crate) use text::{write_label, write_string, write_unescaped};
+pub(crate) use text::{mend_surrogates, write_label, write_string, write_unescaped};
 
 /// A value, in whichever form cost nothing to obtain.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -71,6 +71,26 @@ pub(super) fn write_seconds(ms: i64, out: &mut Vec<u8>) {
     }
 }
 
+/// Puts U+FFFD in place of each half of a surrogate pair that lacks the other, in valid JSON.
+pub(crate) fn mend_surrogates(mut json: &mut [u8]) {
+    while let Some(backslash) = memchr::memchr(b'\\', json) {
+        json = &mut json[backslash..];
+        let half = |at: usize| match json.get(at..at + 4) {
+            Some([b'\\', b'u', b'd' | b'D', digit]) => char::from(*digit).to_digit(16),
+            _ => None,
+        };
+        let length = match (half(0), half(6)) {
+            (Some(8..12), Some(12..)) => 12,
+            (Some(8..), _) => {
+                json[2..6].copy_from_slice(b"fffd");
+                6
+            }
+            _ => 2,
+        };
+        json = &mut json[length..];
+    }
+}
+
 /// The characters of a valid JSON string, given without its quotes.
 pub(super) fn unescaped(content: &str) -> Cow<'_, str> {
     if content.contains('\\') { build(|out| write_unescaped(content, out)).into() } else { content.into() }

@@ -10,7 +10,9 @@ const BACKTRACKS_PER_BYTE: u64 = 100;
 
 /// A regex that had not decided when its budget ran out.
 #[derive(Debug, thiserror::Error)]
-#[error("the regex /{0}/ backtracks too much on this text: avoid nested repetition such as (a+)+")]
+#[error(
+    "the regex /{0}/ backtracks too much on this text: avoid nested repetition such as (a+)+, and bound a + or * that can run far, as in {{1,64}}"
+)]
 pub struct GaveUp(Arc<str>);
 
 thread_local!(static BUDGET: RefCell<Result<u64, GaveUp>> = const { RefCell::new(Ok(u64::MAX)) });

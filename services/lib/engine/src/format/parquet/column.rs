@@ -8,12 +8,13 @@ use std::ops::Range;
 
 use super::kind::{Kind, MAX_MEMBERS};
 use super::number::{self, Number, fits_double};
+use super::sprawl::is_sprawling;
 use super::typed::Typed;
 use crate::json::{self, Field, Key, Keys};
 use crate::rows::{Cell, Rows};
 
 /// Arrays and objects nested deeper than this are kept as JSON.
-const MAX_DEPTH: u8 = 8;
+pub(super) const MAX_DEPTH: u8 = 8;
 
 #[derive(Default)]
 pub(super) struct Column {
@@ -88,8 +89,13 @@ impl Column {
             }
             (_, Field::Json("null")) => return,
             (values, _) => {
-                if !values.push(value, depth) {
-                    values.make_json().push_with(|out| value.write(out));
+                if depth == 0 && is_sprawling(value) || !values.push(value, depth) {
+                    values.make_json().push_with(|out| {
+                        let start = out.len();
+                        value.write(out);
+                        // DuckDB refuses a whole file for one half of a pair.
+                        json::mend_surrogates(&mut out[start..]);
+                    });
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::typed::Declared;
 pub(super) const MAX_MEMBERS: usize = 200;
 
 /// Past this many leaf columns, the widest nested fields are kept as JSON.
-const MAX_LEAVES: usize = 2000;
+pub(super) const MAX_LEAVES: usize = 2000;
 
 pub(super) type Members = IndexMap<String, Kind>;
 

@@ -17,6 +17,7 @@ mod page;
 mod pinned;
 mod row_group;
 mod spelling;
+mod sprawl;
 mod statistics;
 mod table;
 #[cfg(test)]

@@ -177,7 +177,8 @@ impl<'a> TableFiller<'a> {
         }
         table.0.count += count as u32;
         if table.0.count as usize == BLOCK && number == 0 {
-            table.reserve_times(self.records / BLOCK * 9 / 8 + 1);
+            // An outsize row says nothing of the others.
+            table.reserve_times((self.records / BLOCK * 9 / 8).min(ROW_GROUP_BYTES / table.bytes().max(1)) + 1);
         }
     }
 

@@ -172,6 +172,13 @@ fn numbers_keep_their_values() {
 }
 
 #[test]
+fn half_a_surrogate_pair_is_mended_in_a_json_column() {
+    let text = "{\"v\":1}\n".to_owned() + r#"{"v":["\ud83d","\uDE00\ud83d\uD83D\ude00","\\ud83d\ud7ff"]}"#;
+    let folder = Job::new("parquet").run(text).folder;
+    assert_eq!(rows(&folder)[1]["v"], json!(["\u{fffd}", "\u{fffd}\u{fffd}😀", "\\ud83d\u{d7ff}"]));
+}
+
+#[test]
 fn a_repeated_nested_key_keeps_its_last_value() {
     let folder = Job::new("parquet").fields_only().run(r#"{"o":{"a":1,"a":"x","b":2,"b":null}}"#).folder;
     assert_eq!(Job::new("json").fields_only().run(&folder.files()[0].bytes).folder.text(), "{\"o\":{\"a\":\"x\"}}\n");
