@@ -223,6 +223,20 @@ fn a_run_exports_over_http_to_the_paths_that_the_variables_give() {
 }
 
 #[test]
+fn a_refused_export_is_logged_without_what_was_sent_or_answered() {
+    let (mut trawl, receiver) = (trawl(), Vendor::start(|_| Reply::Status(401, "bad key marker".into())));
+    trawl.write("in/a.json", ndjson(0..7));
+    trawl.set_env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("{}/marker", receiver.url));
+    trawl.set_env("OTEL_EXPORTER_OTLP_HEADERS", "x-key=marker");
+    // An exit waits only so long for the receiver.
+    wait_for("the error", || {
+        let log = trawl.run(&[files("in")], &[]).exits(0).stderr;
+        assert!(!log.contains("marker"), "{log}");
+        log.contains("ExportError") && log.contains("401")
+    });
+}
+
+#[test]
 fn parked_tasks_are_still_counted_after_a_restart() {
     let (mut trawl, vendor) = (trawl(), Vendor::start(|_| Reply::Status(404, String::new())));
     trawl.run(&paged_api(&vendor.url), &[]).exits(1);

@@ -22,6 +22,8 @@ use trawl_model::LogLevel;
 /// `trawl` takes in the lines of all our crates that name no channel. Libraries stay silent at any level, since their
 /// lines may hold URLs and headers with credentials in them.
 const CHANNELS: [&str; 8] = ["trawl", "Job", "JobArtifactReaper", "Scheduler", "Captain", "Access", "Stats", "Task"];
+/// The one exception: its errors say that an export has failed, and quote neither the endpoint nor the reply.
+const EXPORTER: &str = "opentelemetry_sdk";
 
 /// `None` is off.
 static LEVELS: Mutex<BTreeMap<&str, Option<LogLevel>>> = Mutex::new(BTreeMap::new());
@@ -78,7 +80,8 @@ fn targets(levels: &BTreeMap<&str, Option<LogLevel>>) -> Targets {
         Some(LogLevel::Debug) => LevelFilter::DEBUG,
         Some(LogLevel::Silly) => LevelFilter::TRACE,
     };
-    levels.iter().map(|(channel, level)| (*channel, filter(*level))).collect()
+    let channels: Targets = levels.iter().map(|(channel, level)| (*channel, filter(*level))).collect();
+    channels.with_target(EXPORTER, filter(levels["trawl"]).min(LevelFilter::ERROR))
 }
 
 /// One object a line, with the names that job logs have.
@@ -90,7 +93,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         let mut line = Fields(json!({
             "time": format!("{:.3}", jiff::Timestamp::now()),
             "level": if level == Level::TRACE { "silly".into() } else { level.as_str().to_lowercase() },
-            "channel": if target.starts_with("trawl") { "trawl" } else { target },
+            "channel": if target.starts_with("trawl") || target == EXPORTER { "trawl" } else { target },
         }));
         event.record(&mut line);
         if let Some((trace, span)) = trawl_runtime::telemetry::current_ids() {
