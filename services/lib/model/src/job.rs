@@ -11,13 +11,8 @@ pub const STDOUT: &str = "-";
 
 /// The destination that a run's `--output` and `--format` name. `None` leaves events to the routes.
 pub fn output(catalog: &Catalog, output: &str, format: &str) -> Result<Option<Destination>, String> {
-    let format = match format.to_ascii_lowercase().as_str() {
-        "" => None,
-        "json" => Some(Format::Json),
-        "raw" => Some(Format::Raw),
-        "parquet" => Some(Format::Parquet),
-        other => return Err(format!("`{other}` is not a format: use json, raw or parquet")),
-    };
+    let unknown = |_| format!("`{format}` is not a format: use json, raw or parquet");
+    let format = (!format.is_empty()).then(|| format.parse::<Format>()).transpose().map_err(unknown)?;
     match catalog.destinations.get(output) {
         Some(named) if format.is_some() && named.target.sending().is_some() => {
             Err(format!("destination `{output}` writes no files, so it takes no format"))

@@ -33,7 +33,7 @@ pub fn collector_from(location: &str) -> Object {
         Location::Local(path) => ("filesystem".into(), json!({"path": path})),
         Location::S3 { bucket, path } => ("s3".into(), json!({"bucket": bucket, "path": path})),
         Location::Url { scheme } if scheme == "http" || scheme == "https" => {
-            ("rest".into(), json!({"collectUrl": as_request_field(location), "decodeUrl": false}))
+            ("rest".into(), json!({"collectUrl": as_request_field(location)}))
         }
         // Checking the collector then says which types there are.
         Location::Url { scheme } => (scheme, json!({})),

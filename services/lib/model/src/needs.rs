@@ -41,8 +41,12 @@ pub fn needed_by(objects: &[Object], collector_id: &str, output: Option<&str>) -
                 forget_output(&mut object);
             }
             let reading = schema::read(&object);
-            if output.is_none() && reading.tidy["input"]["sendToRoutes"] == true {
-                wanted.extend([(Kind::Routes, None), (Kind::Destination, Some("default".into()))]);
+            if kind == Kind::Collector && output.is_none() {
+                let input = &reading.tidy["input"];
+                let is_routed = input["sendToRoutes"] == true;
+                wanted.extend(is_routed.then_some((Kind::Routes, None)));
+                let may_default = is_routed || input["output"].is_null();
+                wanted.extend(may_default.then(|| (Kind::Destination, Some("default".into()))));
             }
             wanted.extend(reading.sites.iter().filter(|site| site.in_use).flat_map(wants));
             needed.insert(position, object);

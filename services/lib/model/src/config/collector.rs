@@ -92,8 +92,9 @@ pub struct CollectorSpec {
 }
 
 /// The types of source.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(tag = "type", content = "conf", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[schemars(extend("x-aliases" = {"cribl_lake": "lake"}))]
 pub enum SourceConf {
     /// Files in a folder.
@@ -121,18 +122,7 @@ pub enum SourceConf {
 impl SourceConf {
     /// The value of `collector.type`.
     pub fn type_name(&self) -> &'static str {
-        match self {
-            SourceConf::Filesystem(_) => "filesystem",
-            SourceConf::S3(_) => "s3",
-            SourceConf::AzureBlob(_) => "azure_blob",
-            SourceConf::GoogleCloudStorage(_) => "google_cloud_storage",
-            SourceConf::Lake(_) => "lake",
-            SourceConf::Rest(_) => "rest",
-            SourceConf::HealthCheck(_) => "health_check",
-            SourceConf::Splunk(_) => "splunk",
-            SourceConf::Database(_) => "database",
-            SourceConf::Script(_) => "script",
-        }
+        self.into()
     }
 
     /// The HTTP settings of a source that has them.

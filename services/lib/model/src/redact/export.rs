@@ -11,6 +11,7 @@ use crate::{Object, Problems, Severity, placeholder};
 
 /// What stands in an export where a credential is stored.
 pub const MARK: &str = "__REDACTED__";
+const UNCLEAR: &str = "is redacted, and its list has changed too much to tell which stored value it is: give the value";
 
 /// A copy that is safe to show. It states its id, so that it can be applied from a file of any name.
 pub fn redact(object: &Object) -> Object {
@@ -34,14 +35,22 @@ fn masked(site: &Site, found: &[Found]) -> String {
 /// Puts the stored credentials back where an edited export has marks. A mark with nothing stored is an error, and
 /// `edited` is then unchanged.
 pub fn restore(edited: &mut Object, stored: Option<&Object>) -> Result<(), Problems> {
-    let originals: BTreeMap<_, _> = stored.into_iter().flat_map(keyed_sites).collect();
+    let mut stored_lists = stored.map_or_default(lists);
     let mut restored = edited.clone();
     let mut problems = Vec::new();
-    for (key, site) in keyed_sites(edited).into_iter().filter(|(_, site)| site.text.contains(MARK)) {
-        match stored.zip(originals.get(&key)).and_then(|(stored, original)| unmask(edited, &site, stored, original)) {
-            Some(value) => site.set(&mut restored, value),
-            None => {
-                problems.push(edited.problem(Severity::Error, &site.path, "is redacted, but no value is stored for it"))
+    for (key, sites) in lists(edited) {
+        let originals = stored_lists.remove(&key).unwrap_or_default();
+        let shown = |original| masked(original, &stored.map_or_default(|stored| withheld(stored, original)));
+        let shown: Vec<_> = originals.iter().map(shown).collect();
+        for (site, origin) in origins(&sites, &shown) {
+            let original = stored.zip(origin.map(|index| &originals[index]));
+            match original.and_then(|(stored, original)| unmask(edited, site, stored, original)) {
+                Some(value) => site.set(&mut restored, value),
+                None => {
+                    let is_unclear = origin.is_none() && originals.len() > 1;
+                    let why = if is_unclear { UNCLEAR } else { "is redacted, but no value is stored for it" };
+                    problems.push(edited.problem(Severity::Error, &site.path, why));
+                }
             }
         }
     }
@@ -50,13 +59,31 @@ pub fn restore(edited: &mut Object, stored: Option<&Object>) -> Result<(), Probl
     Ok(())
 }
 
-/// Sites under keys that survive reordering: a header or parameter goes by its name, not by its position.
-fn keyed_sites(object: &Object) -> Vec<((String, usize), Site)> {
-    let key = |site: &Site| {
+/// The sites that only their position tells apart. A header or parameter goes by its name, so it may be moved.
+fn lists(object: &Object) -> BTreeMap<String, Vec<Site>> {
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
+    for site in schema::read(object).sites {
         let outside_brackets: String = site.path.split(['[', ']']).step_by(2).collect();
-        format!("{outside_brackets} {}", site.name.to_lowercase())
-    };
-    numbered(schema::read(object).sites, key)
+        lists.entry(format!("{outside_brackets} {}", site.name.to_lowercase())).or_default().push(site);
+    }
+    lists
+}
+
+/// Each site that has a mark, and which of the stored ones it is, given how an export has `shown` those.
+/// A wrong guess would send one host's credential to another, so a position counts only among equally many.
+fn origins<'a>(sites: &'a [Site], shown: &[String]) -> Vec<(&'a Site, Option<usize>)> {
+    // By their whole text, else among all, else among those with marks.
+    const LIKENESSES: [fn(&str) -> &str; 3] = [|text| text, |_| "", |text| if text.contains(MARK) { MARK } else { "" }];
+    let mut found = vec![None; sites.len()];
+    for likeness in LIKENESSES {
+        let mut alike = BTreeMap::<_, [Vec<usize>; 2]>::new();
+        (0..sites.len()).for_each(|at| alike.entry(likeness(&sites[at].text)).or_default()[0].push(at));
+        (0..shown.len()).for_each(|at| alike.entry(likeness(&shown[at])).or_default()[1].push(at));
+        for [now, before] in alike.into_values().filter(|[now, before]| now.len() == before.len()) {
+            now.into_iter().zip(before).for_each(|(now, before)| _ = found[now].get_or_insert(before));
+        }
+    }
+    sites.iter().zip(found).filter(|(site, _)| site.text.contains(MARK)).collect()
 }
 
 /// Pairs each item with its key and with how many before it had that key.

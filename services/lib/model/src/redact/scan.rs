@@ -47,6 +47,7 @@ pub fn is_sensitive(name: &str) -> bool {
 /// The credentials in a text, in order and apart.
 pub fn find(text: &str) -> Vec<Found> {
     let mut found = named(text);
+    found.extend(in_commands(text));
     found.extend(recognisable(text));
     joined(found)
 }
@@ -109,6 +110,20 @@ fn named(text: &str) -> Vec<Found> {
     found
 }
 
+/// The values of sensitive names as a command line has them: `'Name: value'` and `--name value`.
+fn in_commands(text: &str) -> impl Iterator<Item = Found> {
+    const PATTERNS: [&str; 2] = [
+        r#"["']([A-Za-z][A-Za-z0-9_-]*): *(?:[A-Za-z]+ +)?([^"'$\n]+)["']"#,
+        r#"--([A-Za-z][A-Za-z0-9_-]*) +(?:'([^'\n]+)'|"([^"$\n]+)"|([^\s"'`$-][^\s"'`]*))"#,
+    ];
+    static EACH: LazyLock<[Regex; 2]> = LazyLock::new(|| PATTERNS.map(|it| Regex::new(it).expect("a valid regex")));
+    EACH.iter().flat_map(|regex| regex.captures_iter(text)).filter_map(|captures| {
+        let value = captures.iter().skip(2).flatten().next()?;
+        (is_sensitive(&captures[1]) && has_own_text(value.as_str()))
+            .then(|| Found { range: value.range(), label: captures[1].to_lowercase() })
+    })
+}
+
 /// The length of `text` up to where `ends` holds, outside backslash escapes and `${…}`.
 fn length_until(text: &str, ends: impl Fn(&str) -> bool) -> usize {
     let (mut escaped, mut in_code) = (false, false);
@@ -129,7 +144,8 @@ fn has_own_text(value: &str) -> bool {
 
 /// Credentials that need no name.
 fn recognisable(text: &str) -> impl Iterator<Item = Found> {
-    const PATTERNS: [(&str, &str); 5] = [
+    const PATTERNS: [(&str, &str); 6] = [
+        ("user", r#" (?:-u|--user) +["']?[A-Za-z0-9_.@-]+:([^\s"'`$]+)"#),
         ("userinfo", r"://(?:[^/ @:?#]*:)?([^/ ?#]+)@"),
         ("scheme", r"(?:Bearer|Basic|SSWS) +([A-Za-z0-9._~+/=-]{4,})"),
         ("hmac", r#"createHmac\([A-Za-z0-9_. ]+, *["'`]([^"'`]+)"#),

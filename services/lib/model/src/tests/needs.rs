@@ -41,6 +41,8 @@ fn problems_in_unused_objects_do_not_stop_a_run() {
 fn a_direct_output_needs_no_routes() {
     let needed = needed_by(&group(json!({"sendToRoutes": false, "output": "siem"})), "c", None);
     assert_eq!(ids(&needed), ["c", "rules", "sign", "key", "tenant", "slim", "siem", "limits"]);
+    let needed = needed_by(&group(json!({"sendToRoutes": false})), "c", None);
+    assert_eq!(ids(&needed), ["c", "rules", "sign", "key", "tenant", "default", "limits"]);
 }
 
 #[test]

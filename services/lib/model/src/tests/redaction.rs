@@ -35,6 +35,10 @@ fn full_of_credentials() -> Vec<Object> {
             "kind": "Destination", "id": "d", "type": "s3", "bucket": "b", "awsAuthenticationMethod": "manual",
             "awsApiKey": "marker-14", "awsSecretKey": "marker-15",
         }),
+        json!({"id": "script", "collector": {"type": "script", "conf": {"discoverScript": "date -u +%H:%M", "collectScript":
+            "curl -H 'X-Api-Key: marker-19' -H \"Authorization: Token marker-20\" -H \"X-Token: Bearer $FROM_ENV\" \
+             -u admin:marker-21 h | tool --password marker-22 --secret 'two marker-23' --limit 7",
+        }}}),
         json!({"kind": "Secret", "id": "s", "value": "marker-16"}),
         json!({"kind": "Variable", "id": "vendor_token", "value": "marker-17"}),
         with(
@@ -59,6 +63,7 @@ fn an_export_shows_no_credential_and_keeps_the_rest() {
     {
         assert!(exported.contains(kept), "no {kept} in {exported}");
     }
+    assert!(["+%H:%M", "Bearer $FROM_ENV", "--limit 7"].iter().all(|kept| exported.contains(kept)), "{exported}");
 }
 
 #[test]
@@ -104,6 +109,26 @@ fn an_export_can_be_edited_around_its_marks() {
     edit(&mut expected, url("marker-01", "marker-02"));
     restore(&mut edited, Some(stored)).unwrap();
     assert_eq!(edited.body, expected.body);
+}
+
+#[test]
+fn an_entry_of_a_list_keeps_its_own_credential_or_is_refused() {
+    let hooks = |urls: &[&str]| {
+        let urls: Vec<_> = urls.iter().map(|url| json!({"url": url.replace('*', MARK)})).collect();
+        object(json!({"kind": "Destination", "id": "d", "type": "webhook", "urls": urls}))
+    };
+    let [a, b, b2, new] = ["https://a/one", "https://b/two", "https://b/three", "https://new/four"];
+    for (edited, expected) in [
+        (&["https://b/*", "https://b/*"][..], Some(&[b, b2][..])),
+        (&["https://b/*", "https://b/*", "https://a/*"], Some(&[b, b2, a])),
+        (&[new, "https://a/*"], Some(&[new, a])),
+        (&["https://a/*", new, "https://b/*"], Some(&[a, new, b2])),
+        (&["https://a/*", "https://b/*"], None),
+    ] {
+        let mut edited = hooks(edited);
+        let restored = restore(&mut edited, Some(&hooks(&[a, b, b2]))).map(|()| edited.body);
+        assert_eq!(restored.ok(), expected.map(|urls| hooks(urls).body));
+    }
 }
 
 #[test]
