@@ -16,6 +16,8 @@ use crate::{Coordinator, plan};
 
 /// The most of an item that its task shows.
 const SUBJECT_BYTES: usize = 300;
+/// Each new job carries all of its configuration, lookups too, so the jobs of one slot may not fit in one message.
+const REQUEST_BYTES: usize = 16 << 20;
 
 #[tonic::async_trait]
 impl DispatchService for Coordinator {
@@ -110,19 +112,37 @@ impl DispatchService for Coordinator {
     ) -> Result<Response<SubmitSlotsResponse>, Status> {
         let SubmitSlotsRequest { group, slots, request_id } = request.into_inner();
         let stored = self.configs.current(&group).await?;
-        let of_group = group.clone();
-        let planning = tokio::task::spawn_blocking(move || {
-            slots.iter().map(|slot| plan::plan_slot(&of_group, &stored, slot)).collect()
-        });
-        let jobs: Result<Vec<_>, Status> = planning.await.map_err(|error| Status::internal(error.to_string()))?;
-        let created = self.peers.job_store().create_jobs(CreateJobsRequest { jobs: jobs?, request_id }).await;
-        Coordinator::wake(self, &group);
-        let jobs: Vec<_> = created?.into_inner().jobs.into_iter().filter_map(|record| record.job).collect();
+        let (mut slots, mut jobs) = (slots.into_iter(), Vec::new());
+        while slots.len() > 0 {
+            let request_id =
+                if request_id.is_empty() { String::new() } else { format!("{request_id} {}", slots.len()) };
+            let (of_group, stored) = (group.clone(), stored.clone());
+            let planning = tokio::task::spawn_blocking(move || {
+                (one_request(slots.by_ref().map(|slot| plan::plan_slot(&of_group, &stored, &slot))), slots)
+            });
+            let planned;
+            (planned, slots) = planning.await.map_err(|error| Status::internal(error.to_string()))?;
+            let created = self.peers.job_store().create_jobs(CreateJobsRequest { jobs: planned?, request_id }).await;
+            Coordinator::wake(self, &group);
+            jobs.extend(created?.into_inner().jobs.into_iter().filter_map(|record| record.job));
+        }
         if self.is_one_run() {
             jobs.iter().for_each(|job| self.attend(job, None));
         }
         Ok(Response::new(SubmitSlotsResponse { jobs }))
     }
+}
+
+/// Takes jobs until they fill a request.
+fn one_request(jobs: impl Iterator<Item = Result<NewJob, Status>>) -> Result<Vec<NewJob>, Status> {
+    let (mut taken, mut bytes) = (Vec::new(), 0);
+    for job in jobs {
+        bytes += taken.push_mut(job?).objects_json.len();
+        if bytes >= REQUEST_BYTES {
+            break;
+        }
+    }
+    Ok(taken)
 }
 
 /// An item as users may see it. Also gives the item its subject.
@@ -136,4 +156,16 @@ fn show(item: &mut WorkItem, spec: &JobSpec) -> String {
     let subject = item.object.as_ref().map_or(&shown, |object| &object.path);
     item.subject = subject[..subject.floor_char_boundary(SUBJECT_BYTES)].to_owned();
     shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_jobs_are_created_a_few_at_a_time_and_none_is_passed_over() {
+        let job = || Ok(NewJob { objects_json: " ".repeat(REQUEST_BYTES / 2), ..Default::default() });
+        let mut jobs = std::iter::repeat_with(job).take(5);
+        assert_eq!([(); 4].map(|()| one_request(&mut jobs).unwrap().len()), [2, 2, 1, 0]);
+    }
 }

@@ -141,7 +141,9 @@ impl Client {
         let host = &self.context.host;
         if let Some(rate) = self.http.max_requests_per_second {
             let cost = Duration::try_from_secs_f64(rate.recip());
-            host.pace("requests", cost.map_err(|_| Failure::permanent("maxRequestsPerSecond is too small"))?).await?;
+            let cost = cost.map_err(|_| Failure::permanent("maxRequestsPerSecond is too small"))?;
+            // A budget for each rate, so that a corrected one does not wait for what the old one has booked.
+            host.pace(&format!("{rate} requests"), cost).await?;
         }
         if self.uses_secrets {
             host.refresh_secrets().await?;
