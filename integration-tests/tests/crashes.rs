@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use trawl_integration_tests::config::{files, ndjson, stateful, with};
+use trawl_integration_tests::config::{files, into_folder, ndjson, stateful, with};
 use trawl_integration_tests::{Trawl, all_files, gunzip_events, ids, visible_files};
 use trawl_storage::{KeyPair, S3Options, Store};
 use trawl_testkit::Minio;
@@ -80,6 +80,27 @@ fn a_data_directory_that_fills_as_the_job_finishes_ends_the_run() {
 }
 
 #[test]
+fn a_job_that_is_cancelled_after_its_publication_failed_loses_nothing() {
+    let mut trawl = trawl();
+    trawl.write("in/a.log", ndjson(0..3));
+    let [collector, destination] = into_folder(stateful(files("in")), "out");
+    let config = trawl.config(&[collector, with(destination, json!({"partitionExpr": "'part'"}))]);
+    trawl.set_env("FAILPOINTS", "checkpointed=return");
+    trawl.call(&["run", &config]).exits(137);
+    trawl.env.remove("FAILPOINTS");
+    std::fs::remove_dir(trawl.path("out/part")).ok();
+    let in_the_way = trawl.write("out/part", "");
+    trawl.call(&["run", &config]).exits(1);
+    let job = trawl.jobs()[0]["id"].as_str().unwrap().to_owned();
+    trawl.call(&["job", "cancel", &job]).exits(0).says("left to publish");
+
+    trawl.write("in/b.log", ndjson(3..5));
+    std::fs::remove_file(in_the_way).unwrap();
+    trawl.call(&["run", &config]).exits(0);
+    assert_eq!(ids(&trawl.events("out")), Vec::from_iter(0..5));
+}
+
+#[test]
 fn into_s3() {
     let (minio, runtime) = (Minio::start(), tokio::runtime::Runtime::new().unwrap());
     for step in STEPS {
@@ -106,7 +127,7 @@ async fn objects(minio: &Minio, prefix: &str) -> Vec<Value> {
     let (store, mut events) = (store.unwrap(), Vec::new());
     for object in store.list("").try_collect::<Vec<_>>().await.unwrap() {
         if !object.key.split('/').any(|name| name.starts_with(['.', '_'])) {
-            let content: Vec<_> = store.get(&object.key, 0).await.unwrap().unwrap().try_collect().await.unwrap();
+            let content: Vec<_> = store.get(&object.key).await.unwrap().unwrap().try_collect().await.unwrap();
             events.extend(gunzip_events(&content.concat()));
         }
     }

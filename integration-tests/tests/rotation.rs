@@ -77,6 +77,21 @@ fn another_file_with_the_same_content_is_no_rotated_one() {
         trawl.write(alike, ndjson(0..3));
         collect(&trawl).says("3 delivered");
     }
+    trawl.write("log/web1.log-3", ndjson(0..3));
+    append(&trawl, "log/web1.log", ndjson(3..4));
+    collect(&trawl).says("4 delivered");
+}
+
+#[test]
+fn a_copy_that_is_listed_a_run_late_goes_on_from_where_its_original_was_left() {
+    let trawl = trawl();
+    trawl.write("log/app.log", ndjson(0..3));
+    collect(&trawl);
+    trawl.write("log/app.log", ndjson(5..7));
+    collect(&trawl);
+    trawl.write("log/app.log.1", ndjson(0..5));
+    collect(&trawl);
+    assert_eq!(ids(&trawl.events("out")), Vec::from_iter(0..7));
 }
 
 /// Most file systems give the second file the first one's inode.

@@ -95,11 +95,14 @@ impl JobRecord {
         self.frozen.is_some() && !self.spec().tracks_objects && !self.state_moved
     }
 
+    /// Whether it will be cancelled once its tasks have settled.
+    pub fn is_being_cancelled(&self) -> bool {
+        self.job().state() == JobState::Stopping && self.stop_as() == JobState::Cancelled
+    }
+
     /// Whether the job is being cancelled, and must leave its fingerprints for the next, which reads its stretch again.
     pub fn leaves_fingerprints(&self) -> bool {
-        self.job().state() == JobState::Stopping
-            && self.stop_as() == JobState::Cancelled
-            && self.has_unsaved_fingerprints()
+        self.is_being_cancelled() && self.has_unsaved_fingerprints()
     }
 
     /// Whether finishing the job now would move its collector's state.

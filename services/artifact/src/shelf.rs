@@ -107,7 +107,7 @@ impl Shelf {
     }
 
     pub async fn get(&self, job: &JobFolder, name: &ParcelName) -> Result<Vec<ParcelEntry>, Status> {
-        let chunks = self.store.get(&job.key(name), 0).await.map_err(unavailable)?;
+        let chunks = self.store.get(&job.key(name)).await.map_err(unavailable)?;
         let chunks =
             chunks.ok_or_else(|| Status::not_found("the artifacts were removed while they were being read"))?;
         let bytes = chunks.try_collect::<Vec<_>>().await.map_err(unavailable)?.concat();

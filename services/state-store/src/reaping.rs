@@ -40,8 +40,9 @@ fn is_over(job: &Job) -> bool {
 pub fn columns(record: &JobRecord) -> Vec<Arg> {
     let (job, spec) = (record.job(), record.spec());
     let (tasks, end_ms) = (job.tasks.unwrap_or_default(), job.end_time.map_or(0, millis));
+    let is_failed_retry = record.state_moved && job.state() == JobState::Failed;
     // A preview delivers nothing, so its parked task is no gap.
-    let has_gap = tasks.parked > 0 && job.mode() != JobMode::Preview;
+    let has_gap = (tasks.parked > 0 || is_failed_retry) && job.mode() != JobMode::Preview;
     if !is_over(job) || job.keep || has_gap {
         args![0, 0, 0, 0]
     } else if job.reap_time.is_some() || job.state() == JobState::Skipped {

@@ -53,7 +53,8 @@ impl Destinations {
     }
 
     pub fn get(&self, id: &str) -> Result<&Opened, Failure> {
-        let gone = || format!("files are staged for destination `{id}`, which this job no longer has");
+        let gone =
+            || format!("files are staged for destination `{id}`, which the collector no longer uses: restore it");
         self.0.get(id).ok_or_else(|| Failure::transient(gone()))
     }
 

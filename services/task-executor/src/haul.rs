@@ -16,10 +16,10 @@ use trawl_model::LogLevel;
 use trawl_proto::v1::{CheckpointRequest, Counters, ObjectMark, Progress, TaskRecord, WorkItem};
 
 use crate::attempt::{Context, Ending, Interruption};
-use crate::commit;
 use crate::finished::Finished;
 use crate::job::halt;
 use crate::staging::TaskFiles;
+use crate::{commit, rotation};
 
 /// A checkpoint ends every open file, so these trade the size of files against the work that a crash repeats.
 const CHECKPOINT_BYTES: u64 = 64 << 20;
@@ -184,7 +184,12 @@ impl Haul {
         result.map_err(|error| failure(error, source))
     }
 
-    pub fn open(&mut self, input: Input, source: &str) -> Result<Stream, Failure> {
+    pub fn open(&mut self, mut input: Input, source: &str) -> Result<Stream, Failure> {
+        if self.progress.bookmark_json.is_empty()
+            && let (Some(original), Some(session)) = (&self.item.original, &mut self.session)
+        {
+            input.other_bookmarks.extend(rotation::lost_bookmark(original, session, &input.fields));
+        }
         let is_disowned = input.resume.is_none() && !self.bookmark_json().is_empty();
         let stream = self.engine(source, |session| session.open(input))?;
         self.replaces = is_disowned || stream.is_another_file();

@@ -20,6 +20,7 @@ mod items;
 mod job;
 mod log;
 mod retention;
+mod rotation;
 mod sample;
 mod sending;
 mod staging;

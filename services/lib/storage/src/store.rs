@@ -33,7 +33,7 @@ pub(crate) trait Backend: Send + Sync {
     async fn discard(&self, files: &[Staged]) -> Result<()>;
     async fn sweep(&self, tag: &str, attempt: u32) -> Result<()>;
     async fn put(&self, key: &str, content: Bytes) -> Result<()>;
-    async fn get(&self, key: &str, offset: u64) -> Result<BoxStream<'static, Result<Bytes>>>;
+    async fn get(&self, key: &str) -> Result<BoxStream<'static, Result<Bytes>>>;
     async fn delete_folder(&self, key: &str) -> Result<()>;
 }
 
@@ -133,10 +133,10 @@ impl Store {
         self.0.put(key, content.into()).await
     }
 
-    /// Streams an object from `offset`: nothing if that is past its end, and `None` if there is no such object.
-    pub async fn get(&self, key: &str, offset: u64) -> Result<Option<BoxStream<'static, Result<Bytes>>>> {
+    /// Streams an object. `None` if there is no such object.
+    pub async fn get(&self, key: &str) -> Result<Option<BoxStream<'static, Result<Bytes>>>> {
         check_key(key)?;
-        optional(self.0.get(key, offset).await)
+        optional(self.0.get(key).await)
     }
 
     /// Streams the objects under the folder `prefix` (empty for the root), in no set order.

@@ -24,8 +24,7 @@ impl Write for RecordAuditRequest {
             return Ok(RecordAuditResponse { id: entry.id });
         }
         tx.run("DELETE FROM audit WHERE id < $1", args![(tx.now_ms - KEPT_MS) * 1000]).await?;
-        let last: Option<(i64,)> = tx.row("SELECT id FROM audit ORDER BY id DESC LIMIT 1", args![]).await?;
-        let id = last.map_or(0, |(id,)| id + 1).max(tx.now_ms * 1000);
+        let id = tx.next_id("audit").await?;
         let values = args![id, &entry.caller, entry.role, &entry.rpc, &entry.subject, &entry.outcome];
         tx.run("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6)", values).await?;
         Ok(RecordAuditResponse { id: id as u64 })

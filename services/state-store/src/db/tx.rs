@@ -148,6 +148,13 @@ impl Tx {
         Ok(self.rows(sql, args).await?.pop())
     }
 
+    /// The id for a new row of `table`: the time in microseconds, or else the first one that is free above it.
+    pub async fn next_id(&mut self, table: &'static str) -> Result<i64> {
+        let last: Option<(i64,)> =
+            self.row(&format!("SELECT id FROM {table} ORDER BY id DESC LIMIT 1"), Vec::new()).await?;
+        Ok(last.map_or(0, |(id,)| id + 1).max(self.now_ms * 1000))
+    }
+
     /// Runs a statement in which `(…)` stands for `list`, in as many pieces as it takes.
     pub async fn among<T: Row>(&mut self, sql: &str, args: Vec<Arg>, list: Vec<Arg>) -> Result<Vec<T>> {
         let mut found = Vec::new();

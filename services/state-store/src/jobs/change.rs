@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use tonic::Status;
 use trawl_proto::v1::change_job_request::{Change, Resume};
-use trawl_proto::v1::{ChangeJobRequest, ChangeJobResponse, JobMode, JobState, TaskState};
+use trawl_proto::v1::{ChangeJobRequest, ChangeJobResponse, JobMode, JobState, TaskRecord, TaskState};
 
 use super::lead::check_fence;
 use super::{create, rules};
@@ -26,7 +26,12 @@ impl Write for ChangeJobRequest {
         }
         let (key, now_ms) = (JobKey::parse(&self.job_id)?, tx.now_ms);
         match self.change.as_ref().ok_or_else(|| Status::invalid_argument("no change is given"))? {
-            Change::Stop(stop) => rules::stop(tx.job_mut(key).await?, stop.state(), &stop.reason, now_ms)?,
+            Change::Stop(stop) => {
+                rules::stop(tx.job_mut(key).await?, stop.state(), &stop.reason, now_ms)?;
+                if stop.state() == JobState::Cancelled {
+                    settle_cancelled(tx, key, &[TaskState::Failed]).await?;
+                }
+            }
             // An orchestrator resumes a failed job, unless a user has paused or cancelled it meanwhile.
             Change::Resume(_) if self.fence.is_some() && tx.job(key).await?.job().resume_time.is_none() => {}
             Change::Resume(how) => resume(tx, key, how).await?,
@@ -37,7 +42,41 @@ impl Write for ChangeJobRequest {
     }
 }
 
+/// Revives the tasks in `states` that `which` accepts.
+async fn revive(tx: &mut Tx, key: JobKey, states: &[TaskState], which: fn(&TaskRecord) -> bool) -> Result<()> {
+    let mut from = 0;
+    loop {
+        let tasks = tx.tasks_in(key, states, from, PAGE).await?;
+        let Some(last) = tasks.last() else { return Ok(()) };
+        from = last.1 + 1;
+        for task in tasks {
+            if which(tx.task(task).await?) {
+                tx.change_task(task, |task, _| rules::revive(task)).await?;
+            }
+        }
+    }
+}
+
+/// Has a cancelled job publish what it has checkpointed, since no later job reads that again. Says whether it has any.
+async fn settle_cancelled(tx: &mut Tx, key: JobKey, states: &[TaskState]) -> Result<bool> {
+    revive(tx, key, states, rules::holds_files).await?;
+    let record = tx.job_mut(key).await?;
+    let has_any = record.job().tasks.is_some_and(|tasks| tasks.unsettled > 0);
+    if has_any {
+        rules::begin_stopping(record, JobState::Cancelled);
+    }
+    Ok(has_any)
+}
+
 async fn resume(tx: &mut Tx, key: JobKey, how: &Resume) -> Result<()> {
+    let is_cancelled = tx.job(key).await?.job().state() == JobState::Cancelled;
+    if is_cancelled && how.parked && settle_cancelled(tx, key, &[TaskState::Parked]).await? {
+        reconfigure(tx, key, how).await?;
+        let record = tx.job_mut(key).await?;
+        rules::resume(record);
+        rules::begin_stopping(record, JobState::Cancelled);
+        return Ok(());
+    }
     let job = tx.job(key).await?.job();
     let refusal = match job.state() {
         _ if job.mode() == JobMode::Preview => "is a preview",
@@ -52,15 +91,13 @@ async fn resume(tx: &mut Tx, key: JobKey, how: &Resume) -> Result<()> {
         return Err(Status::failed_precondition(format!("job {key} {refusal}")).into());
     }
     let states: &[_] = if how.parked { &[TaskState::Failed, TaskState::Parked] } else { &[TaskState::Failed] };
-    loop {
-        let tasks = tx.tasks_in(key, states, 0, PAGE).await?;
-        if tasks.is_empty() {
-            break;
-        }
-        for task in tasks {
-            tx.change_task(task, |task, _| rules::revive(task)).await?;
-        }
-    }
+    revive(tx, key, states, |_| true).await?;
+    reconfigure(tx, key, how).await?;
+    rules::resume(tx.job_mut(key).await?);
+    Ok(())
+}
+
+async fn reconfigure(tx: &mut Tx, key: JobKey, how: &Resume) -> Result<()> {
     if let Some(current) = &how.current {
         let snapshot = create::keep_snapshots(tx, &[current]).await?.remove(0);
         let record = tx.job_mut(key).await?;
@@ -68,7 +105,6 @@ async fn resume(tx: &mut Tx, key: JobKey, how: &Resume) -> Result<()> {
         let replaced = std::mem::replace(&mut record.snapshot, snapshot);
         tx.release_snapshots([replaced].into()).await?;
     }
-    rules::resume(tx.job_mut(key).await?);
     Ok(())
 }
 

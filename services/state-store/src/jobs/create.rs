@@ -22,8 +22,7 @@ impl Write for CreateJobsRequest {
         let wanted = without_taken_slots(tx, &self.jobs).await?;
         let snapshots = keep_snapshots(tx, &wanted).await?;
         let mut waiting = skippable_jobs(tx, &wanted).await?;
-        let last: Option<(i64,)> = tx.row("SELECT id FROM jobs ORDER BY id DESC LIMIT 1", args![]).await?;
-        let first = last.map_or(0, |(id,)| id + 1).max(tx.now_ms * 1000);
+        let first = tx.next_id("jobs").await?;
 
         let mut reply = CreateJobsResponse::default();
         for ((new, snapshot), key) in wanted.into_iter().zip(snapshots).zip((first..).map(JobKey)) {

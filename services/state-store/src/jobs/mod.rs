@@ -9,6 +9,6 @@ mod discovery;
 mod finish;
 mod lead;
 pub mod query;
-mod rules;
+pub mod rules;
 
 pub use discovery::sift;

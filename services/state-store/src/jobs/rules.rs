@@ -28,6 +28,11 @@ pub fn is_current(record: &TaskRecord, attempt: u32) -> bool {
     record.state() == TaskState::Running && record.task().attempt == attempt
 }
 
+/// Whether it has checkpointed files that may not be published yet. Their events count as delivered.
+pub fn holds_files(record: &TaskRecord) -> bool {
+    record.unpublished.iter().any(|commit| !commit.files.is_empty())
+}
+
 /// Decides what becomes of a task, and perhaps of its job, when its current attempt ends.
 pub fn end_attempt(record: &mut TaskRecord, job: &mut JobRecord, end: &AttemptEnd, now_ms: i64) {
     if end.settled {
@@ -48,6 +53,8 @@ pub fn end_attempt(record: &mut TaskRecord, job: &mut JobRecord, end: &AttemptEn
         Outcome::Transient if may_retry && record.failures <= job.spec().max_reschedules => again,
         Outcome::Permanent if may_retry && record.failures < TRIES => again,
         Outcome::Permanent => TaskState::Parked,
+        // Nothing resumes a cancelled job, so what it could not publish stays in view.
+        _ if job.is_being_cancelled() && holds_files(record) => TaskState::Parked,
         Outcome::Transient | Outcome::Unfinished | Outcome::Halt => TaskState::Failed,
     };
     if state == TaskState::Done {
@@ -71,7 +78,8 @@ pub fn end_attempt(record: &mut TaskRecord, job: &mut JobRecord, end: &AttemptEn
 /// Gives a failed or parked task a fresh set of tries.
 pub fn revive(record: &mut TaskRecord) {
     record.failures = 0;
-    record.task_mut().set_state(TaskState::Pending);
+    let state = if holds_files(record) { TaskState::Unsettled } else { TaskState::Pending };
+    record.task_mut().set_state(state);
 }
 
 /// Adds to the errors that the job shows.
@@ -82,9 +90,12 @@ pub fn note(record: &mut JobRecord, error: &str) {
     }
 }
 
-fn begin_stopping(record: &mut JobRecord, target: JobState) {
+/// Has the job settle its tasks, and then end as `target`.
+pub fn begin_stopping(record: &mut JobRecord, target: JobState) {
     record.set_stop_as(target);
-    record.job_mut().set_state(JobState::Stopping);
+    let job = record.job_mut();
+    (job.resume_time, job.end_time) = (None, None);
+    job.set_state(JobState::Stopping);
 }
 
 /// Takes a job to `target`: at once if it is idle, and otherwise when its tasks have settled.
@@ -98,8 +109,6 @@ pub fn stop(record: &mut JobRecord, target: JobState, reason: &str, now_ms: i64)
         state if state == target && target != JobState::Failed => return Ok(()),
         // The coordinator joins its tasks' fingerprints as it finishes the job.
         _ if target == JobState::Cancelled && is_unfinished && record.has_unsaved_fingerprints() => {
-            let job = record.job_mut();
-            (job.resume_time, job.end_time) = (None, None);
             begin_stopping(record, target);
         }
         _ if is_unfinished => come_to_rest(record, target, now_ms),

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use trawl_proto::v1::{JobRecord, ObjectMark, TaskState, WorkItem};
 
 use crate::db::{Arg, JobKey, Result, TaskKey, Tx, args, digest};
+use crate::jobs::rules;
 pub use rotation::INODE_INDEX;
 
 /// The first two parameters of every statement here, if the job keeps such a record.
@@ -36,7 +37,7 @@ pub async fn sift(tx: &mut Tx, job: JobKey, items: Vec<WorkItem>) -> Result<(Vec
             (None, _) => fresh.push(item),
         }
     }
-    rotation::offer_bookmarks(tx, &owner, job, &mut fresh, &unchanged).await?;
+    rotation::offer_bookmarks(tx, &owner, job, &mut fresh).await?;
     Ok((fresh, unchanged))
 }
 
@@ -51,8 +52,11 @@ pub async fn listed(tx: &mut Tx, job: JobKey, taken: Vec<Vec<u8>>, unchanged: &[
     let sql = "DELETE FROM gaps WHERE grp = $1 AND collector = $2 AND digest IN (…) RETURNING job, task";
     for (job, task) in tx.among::<(i64, i64)>(sql, owner, taken).await? {
         tx.change_task(TaskKey(JobKey(job), task as u32), |task, _| {
-            if !matches!(task.state(), TaskState::Done | TaskState::Running) {
-                task.task_mut().set_state(TaskState::Superseded);
+            match task.state() {
+                TaskState::Done | TaskState::Running => {}
+                // Its retry has nothing more to read, but must still publish.
+                _ if rules::holds_files(task) => task.items.clear(),
+                _ => task.task_mut().set_state(TaskState::Superseded),
             }
         })
         .await?;

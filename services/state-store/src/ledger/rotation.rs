@@ -1,9 +1,9 @@
 //! Follows a log through rotation. A renamed file has its old inode, and a compressed or copied one has a name made
 //! from its old one. Either only makes a bookmark worth offering: the executor takes it if the content fits.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use trawl_proto::v1::{ObjectRef, WorkItem};
+use trawl_proto::v1::{ObjectRef, Original, WorkItem};
 
 use super::with;
 use crate::db::{Arg, JobKey, Result, Tx, args, digest};
@@ -55,16 +55,8 @@ pub async fn set_aside(tx: &mut Tx, owner: &[Arg], job: JobKey, object: &ObjectR
     tx.run(sql, with(owner, args![digest(&object.path), replaced_digest(&object.path), job])).await.map(drop)
 }
 
-/// Gives each local file the bookmarks that it may have had under another path. `unchanged` are the paths that were
-/// listed with them and have nothing new.
-pub async fn offer_bookmarks(
-    tx: &mut Tx,
-    owner: &[Arg],
-    job: JobKey,
-    items: &mut [WorkItem],
-    unchanged: &[String],
-) -> Result<()> {
-    let unchanged: HashSet<_> = unchanged.iter().map(String::as_str).collect();
+/// Gives each local file the bookmarks that it may have had under another path.
+pub async fn offer_bookmarks(tx: &mut Tx, owner: &[Arg], job: JobKey, items: &mut [WorkItem]) -> Result<()> {
     let files = || items.iter().filter_map(|item| item.object.as_ref().filter(|it| FileVersion::of(it).is_some()));
     let inodes = files().filter_map(FileVersion::of).map(|version| version.inode.into()).collect();
     let digests = files().flat_map(|file| source_digests(&file.path)).map(Arg::from).collect();
@@ -99,10 +91,13 @@ pub async fn offer_bookmarks(
             is_only_renamed |= is_untouched;
             offered.extend((is_untouched || now.size > then.size).then_some(bookmark));
         }
-        // Copying goes with truncation, so a file that is as it was has not been rotated.
-        let is_beside_unchanged = split_stamp(&file.path).is_some_and(|(live, _)| unchanged.contains(live));
-        if !is_only_renamed && !is_beside_unchanged {
-            offered.extend(source_digests(&file.path).filter_map(|digest| by_digest.get(&digest)));
+        if !is_only_renamed {
+            let live = split_stamp(&file.path).map(|(live, _)| (live, digest(live)));
+            let others = source_digests(&file.path).filter(|row| live.as_ref().is_none_or(|(_, live)| row != live));
+            offered.extend(others.filter_map(|row| by_digest.get(&row)));
+            item.original = live.and_then(|(path, row)| {
+                Some(Original { path: path.into(), bookmark_json: by_digest.get(&row)?.clone() })
+            });
         }
         item.other_bookmarks_json = offered.into_iter().cloned().collect();
     }

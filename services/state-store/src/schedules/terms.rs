@@ -69,8 +69,7 @@ async fn replace(tx: &mut Tx, group: &str, ids: &[String], mut wanted: BTreeMap<
         }
     }
     tx.among::<(i64,)>("UPDATE schedule_terms SET until_ms = $1 WHERE id IN (…)", args![tx.now_ms], ended).await?;
-    let last: Option<(i64,)> = tx.row("SELECT id FROM schedule_terms ORDER BY id DESC LIMIT 1", args![]).await?;
-    rows.extend((last.map_or(0, |(id,)| id + 1).max(tx.now_ms * 1000)..).zip(wanted.into_values()));
+    rows.extend((tx.next_id("schedule_terms").await?..).zip(wanted.into_values()));
     let row = |(id, new): (i64, Timetable)| args![id, group, &new.collector, new.encode_to_vec(), tx.now_ms, 0];
     let sql = "INSERT INTO schedule_terms VALUES … ON CONFLICT (id) DO UPDATE SET timetable = excluded.timetable";
     let rows = rows.into_iter().map(row).collect();

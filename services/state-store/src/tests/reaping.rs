@@ -77,6 +77,12 @@ async fn a_job_that_is_kept_unfinished_or_has_a_gap_is_left_alone(store: &Harnes
     store.change(&kept, Change::Keep(true)).await.unwrap();
     let to_resume = run(store, scheduled("resumes", 60_000), Outcome::Transient).await;
     run(store, adhoc("gap"), Outcome::Permanent).await;
+    let retried = run(store, super::harness::stateful(false), Outcome::Permanent).await;
+    store.change(&retried, resume(true)).await.unwrap();
+    let fence = store.lead(Takeover::Unspecified).await;
+    store.survey(&fence).await;
+    store.end(&fence, &store.claim(&fence, &retried).await.unwrap(), Outcome::Halt, true).await;
+    assert_eq!(store.finish(&fence, &retried, "").await.state(), JobState::Failed);
     let waiting = store.create(adhoc("waiting")).await;
     let harsh = ReapDueRequest { job_limit: 0, task_limit: 0, history_ms: 0, ..limits() };
     assert_eq!(store.write(harsh).await.unwrap(), ReapDueResponse::default());

@@ -13,6 +13,7 @@ on_both_databases!(
     a_failed_job_holds_back_the_next_and_moves_no_state,
     a_job_in_flight_never_overwrites_an_edit,
     a_cancelled_job_leaves_its_fingerprints_and_no_state,
+    a_cancelled_job_publishes_its_files_or_leaves_a_gap_that_a_retry_closes,
     a_gap_is_known_until_its_job_is_deleted,
     edits_keep_digits_history_and_etags,
     only_new_or_changed_objects_are_taken_and_gone_ones_are_forgotten,
@@ -102,6 +103,31 @@ async fn a_cancelled_job_leaves_its_fingerprints_and_no_state(h: &Harness) {
     assert_eq!(h.finish(&fence, &job, r#"{"latestTime":5}"#).await.state(), JobState::Cancelled);
     assert_eq!(get(h).await.state.unwrap().json, "");
     assert_eq!(fingerprints(h, &h.start(&fence, stateful(false), &[]).await).await, [7]);
+}
+
+async fn a_cancelled_job_publishes_its_files_or_leaves_a_gap_that_a_retry_closes(h: &Harness) {
+    let fence = h.lead(Takeover::Unspecified).await;
+    let job = h.start(&fence, stateful(true), &[object("x", "1")]).await;
+    let task = h.claim(&fence, &job).await.unwrap();
+    h.write(checkpoint(&task, 1, 3)).await.unwrap();
+    h.end(&fence, &task, Outcome::Halt, false).await;
+    assert_eq!(h.finish(&fence, &job, "").await.state(), JobState::Failed);
+
+    assert_eq!(h.change(&job, stop(JobState::Cancelled)).await.unwrap().state(), JobState::Stopping);
+    while let Some(task) = h.claim(&fence, &job).await {
+        h.end(&fence, &task, Outcome::Transient, false).await;
+    }
+    let cancelled = h.finish(&fence, &job, "").await;
+    assert_eq!((cancelled.state(), cancelled.tasks.unwrap().parked), (JobState::Cancelled, 1));
+
+    assert_eq!(collect(h, &fence, &[object("x", "2")]).await.len(), 1);
+    h.change(&job, resume(true)).await.unwrap();
+    let task = h.claim(&fence, &job).await.unwrap();
+    assert!(task.settle_only && task.record.as_ref().unwrap().unpublished.len() == 1);
+    h.end(&fence, &task, Outcome::Stopped, true).await;
+    let cancelled = h.finish(&fence, &job, "").await;
+    assert_eq!((cancelled.state(), cancelled.tasks.unwrap().parked), (JobState::Cancelled, 0));
+    assert_eq!(h.change(&job, resume(true)).await.unwrap_err().code(), Code::FailedPrecondition);
 }
 
 async fn a_gap_is_known_until_its_job_is_deleted(h: &Harness) {

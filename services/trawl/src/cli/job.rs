@@ -147,6 +147,9 @@ impl JobCommand {
             return verdict(&follow(connection, &job.id, &crate::signal::shutdown()?).await?);
         }
         say!("job {}: {}", job.id, done.map_or_else(|| job.state().name(), str::to_owned));
+        if !connection.is_remote() && job.tasks.is_some_and(|tasks| tasks.unsettled > 0) {
+            say!("it has files left to publish, which the collector's next run does");
+        }
         Ok(print::lines(starts.then_some(job.id))?)
     }
 }

@@ -175,7 +175,10 @@ async fn deliver(
             );
             return Err(Reported.into());
         }
-        earlier = verdict(&ahead);
+        // Its user has given up all of a cancelled job but the files that it had checkpointed.
+        if ahead.state() != JobState::Cancelled || ahead.tasks.is_some_and(|tasks| tasks.parked > 0) {
+            earlier = verdict(&ahead);
+        }
     }
     let job = follow(connection, &job_id, shutdown).await?;
     // A server sees to retention by itself.

@@ -228,7 +228,7 @@ impl<S: Service> Backend for Cloud<S> {
         self.read_only()
     }
 
-    async fn get(&self, _: &str, _: u64) -> Result<BoxStream<'static, Result<Bytes>>> {
+    async fn get(&self, _: &str) -> Result<BoxStream<'static, Result<Bytes>>> {
         self.read_only()
     }
 

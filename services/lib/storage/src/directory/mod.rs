@@ -6,7 +6,7 @@ mod walk;
 mod write;
 
 use std::fs;
-use std::io::{Seek, SeekFrom};
+
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -117,11 +117,10 @@ impl Backend for Directory {
         self.with_key(key, move |directory, key| write::put(&directory.root, key, &content)).await
     }
 
-    async fn get(&self, key: &str, offset: u64) -> Result<BoxStream<'static, Result<Bytes>>> {
+    async fn get(&self, key: &str) -> Result<BoxStream<'static, Result<Bytes>>> {
         self.with_key(key, move |directory, key| {
-            let (mut file, object) = read::open(directory, key)?;
+            let (file, _) = read::open(directory, key)?;
             let url = directory.url(key);
-            file.seek(SeekFrom::Start(offset.min(object.size))).map_err(|cause| Error::io("read", &url, cause))?;
             let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), STREAM_CHUNK);
             Ok(chunks.map_err(move |cause| Error::io("read", &url, cause)).boxed())
         })

@@ -29,12 +29,12 @@ impl Version for Tagged {
     }
 }
 
-fn pin(bucket: &Bucket, key: &str, offset: u64, answer: &GetObjectOutput) -> Result<Pinned> {
+fn pin(bucket: &Bucket, key: &str, answer: &GetObjectOutput) -> Result<Pinned> {
     let url = bucket.url(key);
     let length = answer.content_length.and_then(|length| u64::try_from(length).ok());
     let length = length.ok_or_else(|| Error::permanent(format!("cannot read {url}: the server states no length")))?;
     let version = Arc::new(Tagged { bucket: bucket.clone(), key: key.to_owned(), etag: answer.e_tag.clone() });
-    Ok(Pinned { version, url, size: offset + length })
+    Ok(Pinned { version, url, size: length })
 }
 
 fn body(answer: GetObjectOutput) -> Body {
@@ -69,16 +69,18 @@ async fn archived(bucket: &Bucket, key: &str) -> Error {
     }
 }
 
-pub async fn stream(bucket: &Bucket, key: &str, offset: u64) -> Result<BoxStream<'static, Result<Bytes>>> {
-    Ok(match request(bucket, key, offset, None).await? {
-        Some(answer) => pin(bucket, key, offset, &answer)?.chunks(offset, Some(body(answer))),
-        None => stream::empty().boxed(),
-    })
+async fn start(bucket: &Bucket, key: &str) -> Result<GetObjectOutput> {
+    let refused = || Error::transient(format!("cannot read {}: the server refused the request", bucket.url(key)));
+    request(bucket, key, 0, None).await?.ok_or_else(refused)
+}
+
+pub async fn stream(bucket: &Bucket, key: &str) -> Result<BoxStream<'static, Result<Bytes>>> {
+    let answer = start(bucket, key).await?;
+    Ok(pin(bucket, key, &answer)?.chunks(0, Some(body(answer))))
 }
 
 pub async fn reader(bucket: &Bucket, key: &str) -> Result<Reader> {
-    let refused = || Error::transient(format!("cannot read {}: the server refused the request", bucket.url(key)));
-    let answer = request(bucket, key, 0, None).await?.ok_or_else(refused)?;
+    let answer = start(bucket, key).await?;
     let object = object(key, answer.e_tag(), answer.content_length, answer.last_modified);
-    Ok(pin(bucket, key, 0, &answer)?.reader(object, body(answer)))
+    Ok(pin(bucket, key, &answer)?.reader(object, body(answer)))
 }

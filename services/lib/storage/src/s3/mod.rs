@@ -161,8 +161,8 @@ impl Backend for Bucket {
         upload::put(self, key, content).await
     }
 
-    async fn get(&self, key: &str, offset: u64) -> Result<BoxStream<'static, Result<Bytes>>> {
-        download::stream(self, key, offset).await
+    async fn get(&self, key: &str) -> Result<BoxStream<'static, Result<Bytes>>> {
+        download::stream(self, key).await
     }
 
     async fn delete_folder(&self, key: &str) -> Result<()> {

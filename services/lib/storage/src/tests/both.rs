@@ -42,12 +42,10 @@ async fn plain_objects_are_put_got_listed_and_deleted(store: &Store) {
     for (key, text) in [("job/1/log", "old"), ("job/1/log", "0123456789"), ("job/10/log", "")] {
         store.put(key, text).await.unwrap();
     }
-    for (offset, expected) in [(0, "0123456789"), (7, "789"), (10, ""), (99, "")] {
-        let chunks: Vec<_> = store.get("job/1/log", offset).await.unwrap().unwrap().try_collect().await.unwrap();
-        assert_eq!(chunks.concat(), expected.as_bytes());
-    }
+    let chunks: Vec<_> = store.get("job/1/log").await.unwrap().unwrap().try_collect().await.unwrap();
+    assert_eq!(chunks.concat(), b"0123456789");
     assert_eq!(content(store, "job/10/log").await, b"");
-    assert!(store.get("job/2/log", 0).await.unwrap().is_none());
+    assert!(store.get("job/2/log").await.unwrap().is_none());
     assert_eq!(store.list("job/1").map_ok(|object| object.size).try_collect::<Vec<_>>().await.unwrap(), [10]);
     for _ in 0..2 {
         store.delete_prefix("job/1").await.unwrap();
