@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, date};
+use wide::u8x16;
 
 pub(crate) const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
@@ -40,9 +41,7 @@ impl Time {
     pub(crate) fn from_plain_iso(text: &str) -> Option<Time> {
         let (local, is_utc) = text.strip_suffix('Z').map_or((text, false), |local| (local, true));
         let (head, tail) = local.as_bytes().split_first_chunk::<19>()?;
-        // Checking them all at once spares a branch for each.
-        let fits = |(&byte, &shape): (&u8, &u8)| if shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
-        if !head.iter().zip(b"0000-00-00T00:00:00").fold(true, |all, pair| all & fits(pair)) {
+        if !(fits(head.first_chunk()?, *b"0000-00-00T00:00") && fits(head.last_chunk()?, *b"0-00-00T00:00:00")) {
             return None;
         }
         let add = |number: i32, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i32::from(digit - b'0'));
@@ -57,6 +56,13 @@ impl Time {
             midnight([pair(0), pair(2), pair(5), pair(8)]).filter(|_| hour < 24 && minute.max(second) < 60)?;
         Some(Time { since_1970: SignedDuration::new(midnight + hour * 3600 + minute * 60 + second, nanos), is_utc })
     }
+}
+
+/// Whether there is a digit for each `0` of the shape, and its other characters as they are.
+#[inline(always)]
+fn fits(text: &[u8; 16], shape: [u8; 16]) -> bool {
+    let above = u8x16::from_array(*text) - u8x16::from_array(shape);
+    above.min(u8x16::from_array(shape.map(|byte| if byte == b'0' { 9 } else { 0 }))) == above
 }
 
 /// When a day begins, in seconds since 1970. Neighbouring events mostly share it.

@@ -135,6 +135,9 @@ impl Keys {
         let is_right = match rest.first_chunk() {
             Some(head) if u128::from_le_bytes(*head) & entry.head_mask != entry.head => false,
             Some(_) if entry.label.len() <= 16 => true,
+            Some(_) if entry.label.len() <= 32 => {
+                rest.get(..entry.label.len()).and_then(<[u8]>::last_chunk::<16>) == entry.label.as_bytes().last_chunk()
+            }
             _ => rest.starts_with(entry.label.as_bytes()),
         };
         is_right.then_some(entry)

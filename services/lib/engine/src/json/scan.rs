@@ -1,6 +1,6 @@
 //! Finds where a JSON value ends, and checks it on the way. Each function answers `None` for invalid JSON.
 
-use wide::u8x32;
+use wide::{i8x32, u8x32};
 
 use super::Field;
 
@@ -10,9 +10,11 @@ const MAX_DEPTH: u32 = u128::BITS;
 /// A bit for each quote, backslash or control character: all that can interrupt a string.
 #[inline(always)]
 pub(super) fn specials(block: &[u8; 32]) -> u64 {
-    let block = u8x32::from_array(*block);
-    let control = block.min(u8x32::splat(0x1f)).simd_eq(block);
-    (block.simd_eq(u8x32::splat(b'"')) | block.simd_eq(u8x32::splat(b'\\')) | control).to_bitmask().into()
+    // Flipping two bits puts the quote next to the control characters, and those at the bottom of the signed bytes.
+    const FLIP: u8 = 0x82;
+    let flipped = |byte: u8| i8x32::splat((byte ^ FLIP).cast_signed());
+    let block = i8x32::from_array((u8x32::from_array(*block) ^ u8x32::splat(FLIP)).to_array().map(u8::cast_signed));
+    (!block.simd_gt(flipped(b'"')) | block.simd_eq(flipped(b'\\'))).to_bitmask().into()
 }
 
 /// The next of the [`specials`].
@@ -36,6 +38,7 @@ pub(super) fn find_special(bytes: &[u8], mut at: usize) -> Option<usize> {
 #[inline(always)]
 pub(super) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
     while let Some(b' ' | b'\t' | b'\n' | b'\r') = bytes.get(at) {
+        std::hint::cold_path();
         at += 1;
     }
     at
@@ -44,6 +47,18 @@ pub(super) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
 /// The end of the string whose opening quote is at `start`, and whether it has escapes.
 #[inline(always)]
 fn string_end(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
+    if let Some(block) = bytes.get(start + 1..)?.first_chunk::<32>() {
+        let first = specials(block).trailing_zeros() as usize;
+        if block.get(first) == Some(&b'"') {
+            return Some((start + first + 2, false));
+        }
+    }
+    any_string_end(bytes, start)
+}
+
+/// Apart from the case of a short, plain string, whose loop then keeps more in registers.
+#[inline(never)]
+fn any_string_end(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
     let (mut at, mut escaped) = (start + 1, false);
     loop {
         at = find_special(bytes, at)?;
@@ -148,24 +163,18 @@ fn container_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-#[inline(always)]
-fn slice(text: &str, start: usize, end: usize) -> &str {
-    text.split_at(end).0.split_at(start).1
-}
-
 /// The value that starts at `start`, and its end.
 #[inline(always)]
 pub(crate) fn value(text: &str, start: usize) -> Option<(Field<'_>, usize)> {
     let bytes = text.as_bytes();
-    let end = match *bytes.get(start)? {
-        b'"' => match string_end(bytes, start)? {
-            (end, false) => return Some((Field::Quoted(slice(text, start, end)), end)),
-            (end, true) => end,
-        },
-        b'{' | b'[' => container_end(bytes, start)?,
-        _ => word_end(bytes, start)?,
+    let (end, is_json) = match *bytes.get(start)? {
+        b'"' => string_end(bytes, start)?,
+        b'{' | b'[' => (container_end(bytes, start)?, true),
+        _ => (word_end(bytes, start)?, true),
     };
-    Some((Field::Json(slice(text, start, end)), end))
+    // SAFETY: each kind of value starts and ends with an ASCII character of `text`.
+    let json = unsafe { text.get_unchecked(start..end) };
+    Some((if is_json { Field::Json(json) } else { Field::Quoted(json) }, end))
 }
 
 /// The elements of a valid array.

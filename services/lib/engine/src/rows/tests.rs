@@ -98,13 +98,16 @@ proptest! {
 }
 
 #[test]
-fn rows_that_are_treated_alike_keep_their_own_times_and_overflow() {
-    let cells: Vec<_> = (1..=300).map(|n| vec![time(T0 + n, 0, true), Cell::Int(n)]).collect();
-    let rows = rows_of(&[("at", None), (crate::lake::OVERFLOW, None)], &cells, None);
-    let (job, lines) = (Job::new("parquet"), (0..300).map(|row| rows.line(row)).collect::<String>());
+fn rows_that_are_treated_alike_keep_their_own_times_labels_and_overflow() {
+    // Few at first, and then more than a column holds as labels.
+    let labels: Vec<_> = (0..600).map(|n| format!("pod-{}", if n < 200 { n % 5 } else { n })).collect();
+    let row = |(n, label)| vec![time(T0 + n, 0, true), Cell::Int(n), Cell::Text(label)];
+    let cells: Vec<_> = (1..).zip(labels.iter().map(String::as_str)).map(row).collect();
+    let rows = rows_of(&[("at", None), (crate::lake::OVERFLOW, None), ("pod", None)], &cells, None);
+    let (job, lines) = (Job::new("parquet"), (0..600).map(|row| rows.line(row)).collect::<String>());
     let (mut session, folder) = job.session();
     session.add_rows(rows, "/in/a.log", Default::default()).unwrap();
-    assert_eq!(session.seal().unwrap().counters.events_delivered, 300);
+    assert_eq!(session.seal().unwrap().counters.events_delivered, 600);
     assert_eq!(tables(&folder), tables(&job.run(lines).folder));
 }
 

@@ -7,8 +7,10 @@ use std::iter::{self, StepBy};
 use std::ops::Range;
 
 use super::kind::{Kind, MAX_MEMBERS};
+use super::labels::Labels;
 use super::number::{self, Number, fits_double};
 use super::sprawl::is_sprawling;
+use super::strings::Strings;
 use super::typed::Typed;
 use crate::json::{self, Field, Key, Keys};
 use crate::rows::{Cell, Rows};
@@ -35,16 +37,10 @@ pub(super) enum Values {
     Time(Vec<i64>),
     Typed(Box<Typed>),
     Text(Strings),
+    Labels(Box<Labels>),
     Json(Strings),
     Object(Box<Object>),
     List(Box<List>),
-}
-
-/// Strings in Parquet's plain encoding: each after its length.
-#[derive(Default)]
-pub(super) struct Strings {
-    pub bytes: Vec<u8>,
-    pub count: usize,
 }
 
 #[derive(Default)]
@@ -68,7 +64,11 @@ impl Column {
     #[inline(always)]
     pub fn push(&mut self, slot: u32, value: Field<'_>, depth: u8) {
         if let (Field::Quoted(json), Values::Text(strings)) = (value, &mut self.values) {
-            strings.push(json::unquote(json).as_bytes());
+            strings.push(inside(json));
+        } else if let (Field::Quoted(json), Values::Labels(labels)) = (value, &mut self.values) {
+            if !labels.push(inside(json)) {
+                return self.push_other(slot, value, depth);
+            }
         } else if let (Field::Json(json), Values::Int(values)) = (value, &mut self.values)
             && let Some(integer) = number::short_integer(json)
         {
@@ -113,6 +113,9 @@ impl Column {
                 Values::Int(values) => counted(cells.map_while(Cell::integer), |integer| values.push(integer)),
                 Values::Float(values) => counted(cells.map_while(Cell::double), |float| values.push(float)),
                 Values::Text(strings) => counted(cells.map_while(Cell::text), |text| strings.push(text.as_bytes())),
+                Values::Labels(labels) => {
+                    cells.map_while(Cell::text).take_while(|it| labels.push(it.as_bytes())).count()
+                }
                 Values::Typed(typed) => {
                     let declared = typed.declared;
                     counted(cells.map_while(|cell| declared.ticks(cell.timestamp()?)), |ticks| typed.units.push(ticks))
@@ -165,13 +168,26 @@ impl Column {
             Values::Int(values) | Values::Time(values) => reserve(values, factor),
             Values::Float(values) => reserve(values, factor),
             Values::Typed(typed) => reserve(&mut typed.units, factor),
+            Values::Labels(labels) => reserve(&mut labels.numbers, factor),
             Values::Text(strings) | Values::Json(strings) => reserve(&mut strings.bytes, factor),
             Values::Object(object) => object.members.iter_mut().for_each(|member| member.reserve_times(factor)),
             Values::List(list) => list.elements.reserve_times(factor),
         }
     }
 
-    /// About how much memory it holds.
+    /// Has the text columns that repeat go on as labels.
+    pub fn find_labels(&mut self) {
+        match &mut self.values {
+            Values::Text(strings) if let Some(labels) = Labels::of(strings, strings.count * 5 / 8) => {
+                self.values = Values::Labels(labels.into())
+            }
+            Values::Object(object) => object.members.iter_mut().for_each(Column::find_labels),
+            Values::List(list) => list.elements.find_labels(),
+            _ => {}
+        }
+    }
+
+    /// About how much memory it holds, or may come to.
     pub fn bytes(&self) -> usize {
         let values = match &self.values {
             Values::Null => 0,
@@ -180,11 +196,18 @@ impl Column {
             Values::Float(values) => size_of_val(&values[..]),
             Values::Typed(typed) => size_of_val(&typed.units[..]),
             Values::Text(strings) | Values::Json(strings) => strings.bytes.len(),
+            Values::Labels(labels) => labels.plain_bytes,
             Values::Object(object) => object.bytes(),
             Values::List(list) => size_of_val(&list.lengths[..]) + list.elements.bytes(),
         };
         size_of::<Column>() + size_of_val(&self.gaps[..]) + values
     }
+}
+
+/// Bytes need no check for the ends of characters, as [`json::unquote`] makes.
+#[inline(always)]
+fn inside(quoted: &str) -> &[u8] {
+    &quoted.as_bytes()[1..quoted.len() - 1]
 }
 
 #[inline(always)]
@@ -205,7 +228,7 @@ impl Values {
             return fits;
         }
         let json = match value {
-            Field::Quoted(json) => return self.push_text(|out| out.extend_from_slice(json::unquote(json).as_bytes())),
+            Field::Quoted(json) => return self.push_text(|out| out.extend_from_slice(inside(json))),
             Field::Text(text) => return self.push_text(|out| out.extend_from_slice(text.as_bytes())),
             Field::Time(ms) => {
                 let Values::Time(values) = self.or(|| Values::Time(Vec::new())) else { return false };
@@ -236,10 +259,24 @@ impl Values {
     }
 
     #[inline]
-    fn push_text(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+    fn push_text(&mut self, write: impl Fn(&mut Vec<u8>)) -> bool {
+        if let Values::Labels(labels) = self
+            && labels.push_with(&write)
+        {
+            return true;
+        }
+        self.spell_out();
         let Values::Text(strings) = self.or(|| Values::Text(Strings::default())) else { return false };
         strings.push_with(write);
         true
+    }
+
+    /// Makes labels plain text again.
+    #[inline]
+    pub fn spell_out(&mut self) {
+        if let Values::Labels(labels) = self {
+            *self = Values::Text(labels.spell_out());
+        }
     }
 
     #[inline]
@@ -275,41 +312,12 @@ impl Values {
             Values::Float(_) => Kind::Float,
             Values::Time(_) => Kind::Time,
             Values::Typed(typed) => typed.kind(),
-            Values::Text(_) => Kind::Text,
+            Values::Text(_) | Values::Labels(_) => Kind::Text,
             Values::Json(_) => Kind::Json,
             Values::Object(object) if object.members.len() > MAX_MEMBERS => Kind::Json,
             Values::Object(object) => object.kind(),
             Values::List(list) => Kind::List(Box::new(list.elements.values.kind())),
         }
-    }
-}
-
-impl Strings {
-    #[inline(always)]
-    pub fn push(&mut self, string: &[u8]) {
-        self.bytes.extend_from_slice(&(string.len() as u32).to_le_bytes());
-        self.bytes.extend_from_slice(string);
-        self.count += 1;
-    }
-
-    #[inline]
-    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        self.bytes.extend_from_slice(&[0; 4]);
-        let start = self.bytes.len();
-        write(&mut self.bytes);
-        let length = (self.bytes.len() - start) as u32;
-        self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
-        self.count += 1;
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = &self.bytes[..];
-        iter::from_fn(move || {
-            let (length, after) = rest.split_first_chunk()?;
-            let string;
-            (string, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
-            Some(string)
-        })
     }
 }
 

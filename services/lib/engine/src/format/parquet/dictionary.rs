@@ -5,8 +5,9 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::column::{Strings, Values};
+use super::column::Values;
 use super::spelling::Spelling;
+use super::strings::Strings;
 
 /// After this many values, a column that has hardly repeated is given up.
 const SAMPLE: usize = 2048;
@@ -34,6 +35,11 @@ impl Dictionary {
                     Values::Text(Strings { bytes, count: distinct.len() })
                 })
             }
+            Values::Labels(labels) => Some(Dictionary {
+                distinct: Values::Text(labels.distinct.clone()),
+                count: labels.distinct.count,
+                indices: labels.numbers.clone(),
+            }),
             _ => None,
         }
     }

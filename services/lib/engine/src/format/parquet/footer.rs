@@ -10,10 +10,11 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::column::{Strings, Values};
+use super::column::Values;
 use super::kind::Kind;
 use super::levels::Levels;
 use super::row_group::{Chunk, Node, RowGroup, children_of};
+use super::strings::Strings;
 use crate::files::Target;
 
 const CREATED_BY: &str = concat!("trawl version ", env!("CARGO_PKG_VERSION"));

@@ -11,6 +11,7 @@ mod dictionary;
 mod footer;
 mod hybrid;
 mod kind;
+mod labels;
 mod levels;
 mod number;
 mod page;
@@ -19,6 +20,7 @@ mod row_group;
 mod spelling;
 mod sprawl;
 mod statistics;
+mod strings;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -138,7 +138,7 @@ fn write_plain(values: &Values, span: Range<usize>, out: &mut Vec<u8>) {
         Values::Float(values) => out.extend(values[span].iter().flat_map(|float| float.to_le_bytes())),
         Values::Text(strings) | Values::Json(strings) => out.extend_from_slice(&strings.bytes[span]),
         Values::Typed(typed) => typed.write_plain(span, out),
-        Values::Null | Values::Object(_) | Values::List(_) => {}
+        Values::Null | Values::Labels(_) | Values::Object(_) | Values::List(_) => {}
     }
 }
 

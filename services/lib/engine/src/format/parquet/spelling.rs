@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::column::Strings;
+use super::strings::Strings;
 
 /// A string with its length in front. Most fit in `head`, and are hashed and compared with no branch on their length,
 /// which could not be predicted.

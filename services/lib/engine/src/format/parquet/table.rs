@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
-use super::column::{Object, Values};
+use super::column::{Column, Object, Values};
 use super::kind::Kind;
 use super::typed::{DeclaredType, Typed};
 use super::writer::ROW_GROUP_BYTES;
@@ -177,6 +177,7 @@ impl<'a> TableFiller<'a> {
         }
         table.0.count += count as u32;
         if table.0.count as usize == BLOCK && number == 0 {
+            table.0.members.iter_mut().for_each(Column::find_labels);
             // An outsize row says nothing of the others.
             table.reserve_times((self.records / BLOCK * 9 / 8).min(ROW_GROUP_BYTES / table.bytes().max(1)) + 1);
         }

@@ -251,6 +251,29 @@ fn long_columns_have_pages_statistics_and_dictionaries_where_they_pay() {
 
 /// Values that mostly fit one nested type, since those of [`any_value`] mostly end as JSON.
 #[test]
+fn a_column_of_few_labels_takes_any_value_after_them() {
+    let labels = |kinds: usize, from: usize| (0..300).map(move |n| json!(format!("a\"{}", from + n % kinds)));
+    let plain = |kinds: usize| (0..300).map(move |n| json!("x".repeat(n % kinds)));
+    let later: [Vec<_>; 6] = [
+        labels(9, 3).collect(),
+        labels(3, 0).take(5).chain([Value::Null]).collect(),
+        plain(300).collect(),
+        (0..9).flat_map(|round| labels(40, 40 * round)).collect(),
+        vec![json!(7), json!("a")],
+        vec![json!({"a": "b"})],
+    ];
+    let records = |values: Vec<Value>| Vec::from_iter(values.into_iter().map(|v| json!({"v": v, "in": {"list": [v]}})));
+    for later in later.map(records) {
+        let first = records(labels(5, 0).chain(plain(40)).collect());
+        let many = records(plain(50).map(|text| format!("y{text}").into()).collect());
+        let apart: Vec<_> = [first.clone(), many].into_iter().chain(later.chunks(300).map(<[_]>::to_vec)).collect();
+        for streams in [vec![[first.clone(), later.clone()].concat()], apart, vec![later, first]] {
+            assert_eq!(rows(&write(&streams)), expected(&streams));
+        }
+    }
+}
+
+#[test]
 fn random_text_and_strings_that_differ_only_late_come_back_whole() {
     let record = |n: u64| {
         let hash = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&n.to_le_bytes()));

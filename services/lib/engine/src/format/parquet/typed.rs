@@ -8,8 +8,9 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::Type;
 
-use super::column::{Strings, Values};
+use super::column::Values;
 use super::kind::Kind;
+use super::strings::Strings;
 use crate::json::{self, Field};
 use crate::time::{EPOCH, Time};
 

@@ -2,8 +2,10 @@
 
 use std::mem;
 
-use super::column::{Column, Object, Strings, Values};
+use super::column::{Column, Object, Values};
 use super::kind::Kind;
+use super::labels::Labels;
+use super::strings::Strings;
 use super::typed::Typed;
 use crate::json::{self, Field};
 
@@ -69,6 +71,7 @@ impl Values {
                 false => display(format_args!("{float:?}"), out),
             }),
             Values::Time(values) => each(values, |ms, out| Field::Time(ms).write(out)),
+            Values::Labels(labels) => Values::Text(labels.spell_out()).into_json(),
             Values::Text(strings) => {
                 each(strings.iter(), |text, out| json::write_string(&String::from_utf8_lossy(text), out))
             }
@@ -120,6 +123,18 @@ impl Column {
             self.values = other.values;
             return;
         }
+        if let Values::Labels(labels) = &mut self.values {
+            if let Values::Text(few) = &other.values
+                && let Some(more) = Labels::of(few, few.count)
+            {
+                other.values = Values::Labels(more.into());
+            }
+            if matches!(&other.values, Values::Labels(more) if labels.append(more)) {
+                return;
+            }
+        }
+        self.values.spell_out();
+        other.values.spell_out();
         // Two declared types may differ, if only in their scale.
         if mem::discriminant(&self.values) != mem::discriminant(&other.values)
             || matches!(self.values, Values::Typed(_))

@@ -36,7 +36,9 @@ impl ParquetWriter {
         self.schema.learn(&table);
         self.table.append(table);
         self.bytes = self.table.bytes();
-        if self.bytes >= ROW_GROUP_BYTES || self.table.0.count >= ROW_GROUP_ROWS { self.flush(target) } else { Ok(()) }
+        // A session hands over about a row group at a time, and adding the next to one just short would copy it all.
+        let is_full = self.bytes >= ROW_GROUP_BYTES / 4 * 3 || self.table.0.count >= ROW_GROUP_ROWS;
+        if is_full { self.flush(target) } else { Ok(()) }
     }
 
     pub fn flush(&mut self, target: &mut Target<'_>) -> io::Result<()> {
