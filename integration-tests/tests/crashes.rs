@@ -91,7 +91,7 @@ fn a_job_that_is_cancelled_after_its_publication_failed_loses_nothing() {
     std::fs::remove_dir(trawl.path("out/part")).ok();
     let in_the_way = trawl.write("out/part", "");
     trawl.call(&["run", &config]).exits(1);
-    let job = trawl.jobs()[0]["id"].as_str().unwrap().to_owned();
+    let job = trawl.jobs().last().unwrap()["id"].as_str().unwrap().to_owned();
     trawl.call(&["job", "cancel", &job]).exits(0).says("left to publish");
 
     trawl.write("in/b.log", ndjson(3..5));

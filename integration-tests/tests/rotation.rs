@@ -79,7 +79,8 @@ fn another_file_with_the_same_content_is_no_rotated_one() {
     }
     trawl.write("log/web1.log-3", ndjson(0..3));
     append(&trawl, "log/web1.log", ndjson(3..4));
-    collect(&trawl).says("4 delivered");
+    trawl.write("log/web1.log-4.gz", gzip(ndjson(0..3)));
+    collect(&trawl).says("7 delivered");
 }
 
 #[test]

@@ -20,6 +20,18 @@ fn through(collector: Value, command: &str, args: &[&str]) -> Value {
     with(collector, json!({"input": {"preprocess": {"disabled": false, "command": command, "args": args}}}))
 }
 
+#[test]
+fn a_file_named_like_a_rotated_copy_is_one_only_once_its_original_is_truncated() {
+    let (trawl, config) = (trawl(), [through(stateful(files("in")), "cat", &[])]);
+    trawl.write("in/report", ndjson(0..3));
+    trawl.run(&config, &[]).exits(0);
+    trawl.write("in/report-2", ndjson(0..4));
+    trawl.run(&config, &[]).exits(0).says("4 delivered");
+    trawl.write("in/report-3", ndjson(0..5));
+    trawl.write("in/report", "");
+    trawl.run(&config, &[]).exits(0).says("2 delivered");
+}
+
 fn print(trawl: &Trawl, collector: Value, flags: &[&str]) -> Outcome {
     trawl.call(&[&["run", &trawl.config(&[collector])], flags].concat())
 }

@@ -1,5 +1,7 @@
 //! The internal DispatchService: what executors and schedulers ask of an orchestrator.
 
+use std::sync::Arc;
+
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde_json::Value;
@@ -112,19 +114,21 @@ impl DispatchService for Coordinator {
     ) -> Result<Response<SubmitSlotsResponse>, Status> {
         let SubmitSlotsRequest { group, slots, request_id } = request.into_inner();
         let stored = self.configs.current(&group).await?;
-        let (mut slots, mut jobs) = (slots.into_iter(), Vec::new());
-        while slots.len() > 0 {
-            let request_id =
-                if request_id.is_empty() { String::new() } else { format!("{request_id} {}", slots.len()) };
-            let (of_group, stored) = (group.clone(), stored.clone());
+        let (slots, mut done, mut jobs) = (Arc::new(slots), 0, Vec::new());
+        while done < slots.len() {
+            let (of_group, stored, slots) = (group.clone(), stored.clone(), slots.clone());
             let planning = tokio::task::spawn_blocking(move || {
-                (one_request(slots.by_ref().map(|slot| plan::plan_slot(&of_group, &stored, &slot))), slots)
+                one_request(slots[done..].iter().map(|slot| plan::plan_slot(&of_group, &stored, slot)))
             });
-            let planned;
-            (planned, slots) = planning.await.map_err(|error| Status::internal(error.to_string()))?;
-            let created = self.peers.job_store().create_jobs(CreateJobsRequest { jobs: planned?, request_id }).await;
+            let planned = planning.await.map_err(|error| Status::internal(error.to_string()))??;
+            let (count, is_backfill) = (planned.len(), !request_id.is_empty());
+            let request_id = if is_backfill { format!("{request_id} {done}") } else { String::new() };
+            let created = self.peers.job_store().create_jobs(CreateJobsRequest { jobs: planned, request_id }).await;
             Coordinator::wake(self, &group);
-            jobs.extend(created?.into_inner().jobs.into_iter().filter_map(|record| record.job));
+            let created = created?.into_inner().jobs;
+            // A repeated backfill gets its first answers, whose configuration may have had another size.
+            done += if is_backfill { created.len().max(1) } else { count };
+            jobs.extend(created.into_iter().filter_map(|record| record.job));
         }
         if self.is_one_run() {
             jobs.iter().for_each(|job| self.attend(job, None));

@@ -91,6 +91,11 @@ fn failure(error: Error, source: &str) -> Failure {
     }
 }
 
+/// The passage that is stored with a bookmark.
+pub fn passage_in(bookmark_json: &str) -> Option<Passage> {
+    serde_json::from_value(serde_json::from_str::<Value>(bookmark_json).ok()?.get_mut("passage")?.take()).ok()
+}
+
 impl Haul {
     pub fn new(cx: Arc<Context>, record: &TaskRecord) -> Result<Self, Failure> {
         let is_engines = !record.share.is_empty() && !cx.job.source_tracks;
@@ -160,8 +165,7 @@ impl Haul {
 
     /// What the custom command made of the present object when its bookmark was set.
     pub fn passage(&self) -> Option<Passage> {
-        serde_json::from_value(serde_json::from_str::<Value>(self.bookmark_json()).ok()?.get_mut("passage")?.take())
-            .ok()
+        passage_in(self.bookmark_json())
     }
 
     /// Sets the bookmark of an object that has passed the custom command. Nothing is kept before the item ends.

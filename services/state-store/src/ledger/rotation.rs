@@ -92,12 +92,11 @@ pub async fn offer_bookmarks(tx: &mut Tx, owner: &[Arg], job: JobKey, items: &mu
             offered.extend((is_untouched || now.size > then.size).then_some(bookmark));
         }
         if !is_only_renamed {
-            let live = split_stamp(&file.path).map(|(live, _)| (live, digest(live)));
-            let others = source_digests(&file.path).filter(|row| live.as_ref().is_none_or(|(_, live)| row != live));
+            let live = live_path(&file.path).map(|path| (digest(&path), path));
+            let others = source_digests(&file.path).filter(|row| live.as_ref().is_none_or(|(live, _)| row != live));
             offered.extend(others.filter_map(|row| by_digest.get(&row)));
-            item.original = live.and_then(|(path, row)| {
-                Some(Original { path: path.into(), bookmark_json: by_digest.get(&row)?.clone() })
-            });
+            item.original =
+                live.and_then(|(row, path)| Some(Original { path, bookmark_json: by_digest.get(&row)?.clone() }));
         }
         item.other_bookmarks_json = offered.into_iter().cloned().collect();
     }
@@ -115,20 +114,27 @@ fn source_digests(path: &str) -> impl Iterator<Item = Vec<u8>> + use<> {
 
 /// The paths from which rotation may have made a file by copying or compressing.
 fn source_paths(path: &str) -> Vec<String> {
-    let unpacked = path.strip_suffix(".gz").or_else(|| path.strip_suffix(".zst"));
-    let plain = unpacked.unwrap_or(path);
-    let mut paths = Vec::from_iter(unpacked.map(str::to_owned));
-    if let Some((live, stamp)) = split_stamp(plain) {
-        paths.push(live.to_owned());
-        // With `delaycompress` a log moves up one number, or more if several rotations lie between two runs.
-        if let Some(number) = unpacked.and(stamp.strip_prefix('.')).and_then(|number| number.parse::<u16>().ok()) {
-            let earlier = (0..number).filter(|&earlier| earlier <= 1 || earlier == number - 1);
-            paths.extend(earlier.map(|earlier| format!("{live}.{earlier}")));
-        }
-    } else if let Some((stem, extension)) = unpacked.and_then(|plain| plain.rsplit_once('.')) {
-        paths.extend(split_stamp(stem).map(|(live, _)| format!("{live}.{extension}")));
+    let mut paths = Vec::from_iter(unpacked(path).map(str::to_owned).into_iter().chain(live_path(path)));
+    // With `delaycompress` a log moves up one number, or more if several rotations lie between two runs.
+    if let Some((live, stamp)) = unpacked(path).and_then(split_stamp)
+        && let Some(number) = stamp.strip_prefix('.').and_then(|number| number.parse::<u16>().ok())
+    {
+        let earlier = (0..number).filter(|&earlier| earlier <= 1 || earlier == number - 1);
+        paths.extend(earlier.map(|earlier| format!("{live}.{earlier}")));
     }
     paths
+}
+
+fn unpacked(path: &str) -> Option<&str> {
+    path.strip_suffix(".gz").or_else(|| path.strip_suffix(".zst"))
+}
+
+/// The path of the log that is being written, if `path` is named like a rotated one.
+fn live_path(path: &str) -> Option<String> {
+    split_stamp(unpacked(path).unwrap_or(path)).map(|(live, _)| live.to_owned()).or_else(|| {
+        let (stem, extension) = unpacked(path)?.rsplit_once('.')?;
+        split_stamp(stem).map(|(live, _)| format!("{live}.{extension}"))
+    })
 }
 
 /// Splits off the `.1` or `-2024-06-12` that a name ends in.

@@ -197,7 +197,7 @@ async fn a_rotated_file_is_offered_its_bookmark_even_after_its_path_was_read_aga
     let listing = [&live[..], &[file("/renamed", "7-10-150.0", 100), file("/b.1.gz", "6-4-150.0", 150)]].concat();
     let taken = collect(h, &fence, &listing).await;
     assert_eq!(taken[0], ("/renamed".into(), "end of 7-10-100.0".into()));
-    assert_eq!(taken[1], ("/b.1.gz".into(), "end of 8-0-200.5end of 8-10-100.0".into()));
+    assert_eq!(taken[1], ("/b.1.gz".into(), "end of 8-10-100.0".into()));
     assert_eq!(get(h).await.tracked_objects, 4);
 }
 

@@ -32,6 +32,18 @@ pub struct Passage {
     output: Digest,
 }
 
+impl Passage {
+    /// Whether `body` starts with all that went in. Blocks.
+    pub fn is_start_of(&self, body: Body) -> bool {
+        let mut tally = Tally::new(Some(self.input.clone()));
+        let read = trawl_engine::decompress(body, |piece| {
+            tally.add(piece);
+            tally.earlier.is_some()
+        });
+        read.is_ok() && tally.continues
+    }
+}
+
 /// What a command has made of a whole file or response.
 pub enum Output {
     /// Content to break.

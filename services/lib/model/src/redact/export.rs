@@ -70,20 +70,28 @@ fn lists(object: &Object) -> BTreeMap<String, Vec<Site>> {
 }
 
 /// Each site that has a mark, and which of the stored ones it is, given how an export has `shown` those.
-/// A wrong guess would send one host's credential to another, so a position counts only among equally many.
+/// A wrong guess would send one host's credential to another, so what is in doubt has none.
 fn origins<'a>(sites: &'a [Site], shown: &[String]) -> Vec<(&'a Site, Option<usize>)> {
-    // By their whole text, else among all, else among those with marks.
-    const LIKENESSES: [fn(&str) -> &str; 3] = [|text| text, |_| "", |text| if text.contains(MARK) { MARK } else { "" }];
-    let mut found = vec![None; sites.len()];
-    for likeness in LIKENESSES {
-        let mut alike = BTreeMap::<_, [Vec<usize>; 2]>::new();
-        (0..sites.len()).for_each(|at| alike.entry(likeness(&sites[at].text)).or_default()[0].push(at));
-        (0..shown.len()).for_each(|at| alike.entry(likeness(&shown[at])).or_default()[1].push(at));
-        for [now, before] in alike.into_values().filter(|[now, before]| now.len() == before.len()) {
-            now.into_iter().zip(before).for_each(|(now, before)| _ = found[now].get_or_insert(before));
+    let is_marked = |text: &str| text.contains(MARK);
+    let mut alike = BTreeMap::<&str, [Vec<usize>; 2]>::new();
+    sites.iter().enumerate().for_each(|(at, site)| alike.entry(&site.text).or_default()[0].push(at));
+    shown.iter().enumerate().for_each(|(at, text)| alike.entry(text).or_default()[1].push(at));
+    let (mut found, mut edited, mut gone) = (vec![None; sites.len()], Vec::new(), Vec::new());
+    for (_, [now, before]) in alike.into_iter().filter(|(text, _)| is_marked(text)) {
+        if now.len() == before.len() {
+            now.into_iter().zip(before).for_each(|(now, before)| found[now] = Some(before));
+        } else if before.is_empty() {
+            edited.extend(now);
+        } else if now.is_empty() {
+            gone.extend(before);
+        } else if sites.len() == shown.len() {
+            now.into_iter().filter(|at| before.binary_search(at).is_ok()).for_each(|at| found[at] = Some(at));
         }
     }
-    sites.iter().zip(found).filter(|(site, _)| site.text.contains(MARK)).collect()
+    if let (&[now], &[before]) = (&edited[..], &gone[..]) {
+        found[now] = Some(before);
+    }
+    sites.iter().zip(found).filter(|(site, _)| is_marked(&site.text)).collect()
 }
 
 /// Pairs each item with its key and with how many before it had that key.

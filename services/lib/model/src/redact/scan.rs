@@ -112,11 +112,12 @@ fn named(text: &str) -> Vec<Found> {
 
 /// The values of sensitive names as a command line has them: `'Name: value'` and `--name value`.
 fn in_commands(text: &str) -> impl Iterator<Item = Found> {
-    const PATTERNS: [&str; 2] = [
-        r#"["']([A-Za-z][A-Za-z0-9_-]*): *(?:[A-Za-z]+ +)?([^"'$\n]+)["']"#,
+    const PATTERNS: [&str; 3] = [
+        r#"'([A-Za-z][A-Za-z0-9_-]*): *(?:[A-Za-z]+ +)?([^'\n]+)'"#,
+        r#""([A-Za-z][A-Za-z0-9_-]*): *(?:[A-Za-z]+ +)?([^"$\n]+)""#,
         r#"--([A-Za-z][A-Za-z0-9_-]*) +(?:'([^'\n]+)'|"([^"$\n]+)"|([^\s"'`$-][^\s"'`]*))"#,
     ];
-    static EACH: LazyLock<[Regex; 2]> = LazyLock::new(|| PATTERNS.map(|it| Regex::new(it).expect("a valid regex")));
+    static EACH: LazyLock<[Regex; 3]> = LazyLock::new(|| PATTERNS.map(|it| Regex::new(it).expect("a valid regex")));
     EACH.iter().flat_map(|regex| regex.captures_iter(text)).filter_map(|captures| {
         let value = captures.iter().skip(2).flatten().next()?;
         (is_sensitive(&captures[1]) && has_own_text(value.as_str()))
@@ -144,8 +145,10 @@ fn has_own_text(value: &str) -> bool {
 
 /// Credentials that need no name.
 fn recognisable(text: &str) -> impl Iterator<Item = Found> {
-    const PATTERNS: [(&str, &str); 6] = [
-        ("user", r#" (?:-u|--user) +["']?[A-Za-z0-9_.@-]+:([^\s"'`$]+)"#),
+    const PATTERNS: [(&str, &str); 8] = [
+        ("user", r" (?:-u|--user[ =]) *'[A-Za-z0-9_.@-]+:([^'\n]+)"),
+        ("user", r#" (?:-u|--user[ =]) *"[A-Za-z0-9_.@-]+:([^"$\n]+)"#),
+        ("user", r#" (?:-u|--user[ =]) *[A-Za-z0-9_.@-]+:([^\s"'`$]+)"#),
         ("userinfo", r"://(?:[^/ @:?#]*:)?([^/ ?#]+)@"),
         ("scheme", r"(?:Bearer|Basic|SSWS) +([A-Za-z0-9._~+/=-]{4,})"),
         ("hmac", r#"createHmac\([A-Za-z0-9_. ]+, *["'`]([^"'`]+)"#),

@@ -37,7 +37,7 @@ fn full_of_credentials() -> Vec<Object> {
         }),
         json!({"id": "script", "collector": {"type": "script", "conf": {"discoverScript": "date -u +%H:%M", "collectScript":
             "curl -H 'X-Api-Key: marker-19' -H \"Authorization: Token marker-20\" -H \"X-Token: Bearer $FROM_ENV\" \
-             -u admin:marker-21 h | tool --password marker-22 --secret 'two marker-23' --limit 7",
+             -H 'X-Key: a$marker-24' -u 'bob:$ marker-25' -ual:marker-26 -u admin:marker-21 h | tool --password marker-22 --secret 'two marker-23' --limit 7",
         }}}),
         json!({"kind": "Secret", "id": "s", "value": "marker-16"}),
         json!({"kind": "Variable", "id": "vendor_token", "value": "marker-17"}),
@@ -123,7 +123,10 @@ fn an_entry_of_a_list_keeps_its_own_credential_or_is_refused() {
         (&["https://b/*", "https://b/*", "https://a/*"], Some(&[b, b2, a])),
         (&[new, "https://a/*"], Some(&[new, a])),
         (&["https://a/*", new, "https://b/*"], Some(&[a, new, b2])),
+        (&["https://b/*", "https://moved/*", "https://b/*"], Some(&[b, "https://moved/one", b2])),
         (&["https://a/*", "https://b/*"], None),
+        (&["https://b/*", "https://a/*", new], None),
+        (&["https://moved/*", new, new], None),
     ] {
         let mut edited = hooks(edited);
         let restored = restore(&mut edited, Some(&hooks(&[a, b, b2]))).map(|()| edited.body);

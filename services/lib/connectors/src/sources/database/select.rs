@@ -77,10 +77,8 @@ impl Select {
     /// Leaves out the rows that a cancelled job delivered, as it tracked `column`.
     pub fn without(mut self, column: &str, Ahead { span, through }: &Ahead) -> Select {
         let mut ways = vec![(column.to_owned(), Test::Above(through.clone()))];
-        if let Some(Span { column, above, up_to }) = span {
-            let outside = [above.clone().map(Test::UpToOrNull), up_to.clone().map(Test::Above)];
-            ways.extend(outside.into_iter().flatten().map(|test| (column.clone(), test)));
-        }
+        let outside = [span.above.clone().map(Test::UpToOrNull), span.up_to.clone().map(Test::Above)];
+        ways.extend(outside.into_iter().flatten().map(|test| (span.column.clone(), test)));
         self.tests.push(ways);
         self
     }

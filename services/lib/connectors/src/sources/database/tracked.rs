@@ -5,7 +5,7 @@ use std::mem;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trawl_engine::tracking::column::{ColumnShare, Key, ROW_LIMIT, Saved};
+use trawl_engine::tracking::column::{ColumnShare, Key, ROW_LIMIT, Saved, Span};
 use trawl_model::LogLevel;
 
 use super::late::Sieve;
@@ -53,9 +53,11 @@ impl Tracking {
         log: &dyn Log,
     ) -> Result<(), Failure> {
         let step = cursor.and_then(|cursor| Step::deserialize(&cursor["step"]).ok()).unwrap_or(Step::Late);
-        let share = ColumnShare::from_bytes(&self.column, feed.share()).map_err(halt)?;
+        let mut share = ColumnShare::from_bytes(&self.column, feed.share()).map_err(halt)?;
+        let all = || Span { column: self.column.clone(), above: None, up_to: None };
+        share.summary.span = Some(slice.span().cloned().unwrap_or_else(all));
         let mut attempt = Attempt { source, column: &self.column, saved: &self.saved, share, feed, log };
-        let statement = source.statement(self.saved.value.as_ref())?;
+        let statement = source.statement(self.saved.furthest_ahead().as_ref().or(self.saved.value.as_ref()))?;
         if !statement.is_query {
             return if step == Step::Done { Ok(()) } else { attempt.as_written(Select::of(statement)).await };
         }
@@ -123,7 +125,6 @@ impl Attempt<'_> {
             _ => None,
         };
         let until = until.and_then(|until| self.saved.furthest_ahead().max(Some(until)));
-        self.share.summary.span = slice.span().cloned();
         let select = select.within(slice.span()).with(self.column, until.map(Test::UpTo)).rising(self.column);
         let (mut reading, mut is_first) = (self.source.start(select).await?, true);
         while let Some(mut batch) = reading.next().await? {

@@ -45,8 +45,8 @@ pub struct Span {
 /// The rows that one task of a cancelled job delivered.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ahead {
-    /// `None` if the task had all the rows.
-    pub span: Option<Span>,
+    /// The rows that the task had.
+    pub span: Span,
     /// The greatest value in the tracking column.
     pub through: Key,
 }
@@ -116,7 +116,7 @@ pub struct ShareSummary {
     pub value: Option<Key>,
     /// When it began to look for late rows, in epoch seconds, once it has looked everywhere.
     pub looked_back_at: Option<u32>,
-    /// Its part of a split read.
+    /// The rows that it has: a span without ends, unless the read is split. A stored share may not say.
     pub span: Option<Span>,
     /// Whether it has delivered the rows that have no value.
     #[serde(default)]
@@ -145,7 +145,7 @@ pub struct ColumnMerge {
     state: Value,
     saved: Saved,
     /// How far each task came, which the database has found to be above the saved value.
-    reached: Vec<Ahead>,
+    reached: Vec<(Option<Span>, Key)>,
     looked_back_at: Option<u32>,
 }
 
@@ -166,7 +166,7 @@ impl ColumnMerge {
     /// Adds a task's last share. One that is unfinished counts too: a share covers only what was delivered.
     pub fn add(&mut self, share: &[u8]) -> Result<(), String> {
         let ColumnShare { summary, delivered } = ColumnShare::from_bytes(&self.column, share)?;
-        self.reached.extend(summary.value.map(|through| Ahead { span: summary.span, through }));
+        self.reached.extend(summary.value.map(|through| (summary.span, through)));
         self.saved.has_read_nulls |= summary.has_read_nulls;
         self.looked_back_at = self.looked_back_at.max(summary.looked_back_at);
         self.saved.stretch.join(delivered);
@@ -178,7 +178,7 @@ impl ColumnMerge {
         let ColumnMerge { column, lookback, mut state, saved, reached, looked_back_at } = self;
         // Nobody has looked for late rows among those of a cancelled job.
         let looked_back_at = looked_back_at.filter(|_| saved.ahead.is_empty());
-        let value = reached.into_iter().map(|task| task.through).max().max(saved.furthest_ahead());
+        let value = reached.into_iter().map(|(_, through)| through).max().max(saved.furthest_ahead());
         let (value, mut stretch) = (value.or(saved.value), saved.stretch);
         if let Some(value) = &value {
             stretch.forget_settled(value, lookback, looked_back_at);
@@ -193,7 +193,8 @@ impl ColumnMerge {
 
     /// The memory of a cancelled job: the state stays, and the next job leaves out what this one delivered.
     pub fn cancel(mut self) -> Memory {
-        self.saved.ahead.extend(self.reached);
+        let ahead = self.reached.into_iter().filter_map(|(span, through)| Some(Ahead { span: span?, through }));
+        self.saved.ahead.extend(ahead);
         Memory { state: self.state, fingerprints: self.saved.into_bytes(self.column) }
     }
 }

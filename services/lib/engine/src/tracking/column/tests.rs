@@ -38,6 +38,13 @@ proptest! {
 }
 
 #[test]
+fn a_share_that_does_not_say_which_rows_it_had_leaves_none_out_of_the_next_job() {
+    let mut merge = ColumnMerge::new("c", TEN_MINUTES, Memory::default()).unwrap();
+    merge.add(b"[{\"column\":\"c\",\"value\":\"5\",\"lookedBackAt\":null},null]\n").unwrap();
+    assert_eq!(Saved::of("c", &merge.cancel()).unwrap().furthest_ahead(), None);
+}
+
+#[test]
 fn times_compare_at_full_precision_and_nothing_else_is_a_key() {
     let times = ["2024-06-12T00:00:01Z", "2024-06-12T00:00:01.0000001Z", "2024-06-12T00:00:01.5Z"].map(key);
     assert!(times[0] < times[1] && times[1] < times[2]);
