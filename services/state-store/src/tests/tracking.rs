@@ -43,7 +43,8 @@ async fn collect(h: &Harness, fence: &Option<Fence>, items: &[WorkItem]) -> Vec<
     while let Some(task) = h.claim(fence, &job).await {
         let item = task.record.clone().unwrap().items.remove(0);
         let object = item.object.unwrap();
-        taken.push((object.path.clone(), item.bookmark_json + &item.other_bookmarks_json.concat()));
+        let original = item.original.unwrap_or_default().bookmark_json;
+        taken.push((object.path.clone(), item.bookmark_json + &original + &item.other_bookmarks_json.concat()));
         let replaces = object.version.ends_with(".5");
         let marks = vec![ObjectMark {
             bookmark_json: format!("end of {}", object.version),
@@ -197,7 +198,7 @@ async fn a_rotated_file_is_offered_its_bookmark_even_after_its_path_was_read_aga
     let listing = [&live[..], &[file("/renamed", "7-10-150.0", 100), file("/b.1.gz", "6-4-150.0", 150)]].concat();
     let taken = collect(h, &fence, &listing).await;
     assert_eq!(taken[0], ("/renamed".into(), "end of 7-10-100.0".into()));
-    assert_eq!(taken[1], ("/b.1.gz".into(), "end of 8-10-100.0".into()));
+    assert_eq!(taken[1], ("/b.1.gz".into(), "end of 8-0-200.5end of 8-10-100.0".into()));
     assert_eq!(get(h).await.tracked_objects, 4);
 }
 
